@@ -1,0 +1,28 @@
+"""Finding a tag by the name that a person typed."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from softsense.errors import DataError
+
+
+def fold(name: object) -> str:
+    """A name without its letter case and stray spaces, for comparing."""
+    return " ".join(str(name).split()).casefold()
+
+
+def find_name(wanted: str, names: Iterable[str], where: str) -> str:
+    """The one of `names` that `wanted` means, or an error that offers the nearest."""
+    folded = {}
+    for name in names:
+        if name == wanted:
+            return name
+        folded[fold(name)] = name
+    if fold(wanted) in folded:
+        return folded[fold(wanted)]
+    if near := get_close_matches(fold(wanted), folded, n=3, cutoff=0.5):
+        hint = f"Did you mean {' or '.join(repr(folded[key]) for key in near)}?"
+    else:
+        shown = [repr(name) for name in folded.values()]
+        hint = f"It has {', '.join(shown[:12]) or 'none'}{', ...' * (len(shown) > 12)}."
+    raise DataError(f"There is no column {wanted!r} in {where}. {hint}")

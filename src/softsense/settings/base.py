@@ -1,0 +1,78 @@
+"""What all groups of settings share: strict keys, durations, and errors in plain words."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from softsense.errors import SettingsError
+
+_SECONDS = {
+    **dict.fromkeys(["ms"], 0.001),
+    **dict.fromkeys(["s", "sec", "second", "seconds"], 1.0),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["d", "day", "days"], 86400.0),
+    **dict.fromkeys(["w", "week", "weeks"], 604800.0),
+}
+_PART = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+_LONGEST = 3650 * 86400
+
+
+def seconds(text: str) -> float:
+    """The length of a duration such as '90s', '4h' or '1h 30min'."""
+    clean = text.strip().lower()
+    parts = re.findall(_PART, clean) if re.fullmatch(f"(?:{_PART})+", clean) else []
+    if not parts or any(unit not in _SECONDS for _, unit in parts):
+        raise ValueError(f"{text!r} is not a duration. Write it like '30s', '6min', '4h' or '2d'")
+    total = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if total > _LONGEST:
+        raise ValueError(f"{text!r} is more than ten years")
+    return total
+
+
+def spell(length: float) -> str:
+    """A length in seconds as a person would say it, to three figures."""
+    for unit in ("d", "h", "min"):
+        if length >= 2 * _SECONDS[unit] or length == _SECONDS[unit]:
+            return f"{float(f'{length / _SECONDS[unit]:.3g}'):g} {unit}"
+    return f"{length:.3g} s"
+
+
+def _duration(value: object) -> str:
+    text = f"{value.total_seconds():.6f}s" if isinstance(value, timedelta) else str(value)
+    seconds(text)
+    return text
+
+
+def _span(value: object) -> int | str:
+    return int(str(value)) if re.fullmatch(r"\s*\d{1,9}\s*", str(value)) else _duration(value)
+
+
+Duration = Annotated[str, BeforeValidator(_duration)]
+Span = Annotated[int | str, BeforeValidator(_span)]
+"""A duration, or a count of rows for data that has no clock."""
+
+
+class Section(BaseModel):
+    """A frozen group of settings that refuses keys it does not know."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str = "Settings") -> Self:
+        """Check `values`, and name the first setting at fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"]))
+            cure = {
+                "extra_forbidden": "no such setting. Check its spelling and its section",
+                "missing": "this setting is needed",
+            }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+            raise SettingsError(": ".join(filter(None, [where, key, cure.rstrip(".")])) + ".") from None

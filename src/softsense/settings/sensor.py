@@ -1,0 +1,97 @@
+"""The settings of one sensor. They are stored in its model file."""
+
+from datetime import date, timedelta
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from softsense.settings.base import Duration, Section, Span
+
+Method = Literal["auto", "paper", "knn", "single"]
+
+
+def _moment(value: object) -> int | str:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.6f}s"
+    text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    return int(text) if text.isdecimal() else text
+
+
+def _ordered(pair: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = (None if end is None or abs(end) == float("inf") else end for end in pair)
+    if low is not None and high is not None and not low < high:
+        raise ValueError("write the lower limit first, as in [0, 100]")
+    return low, high
+
+
+Moment = Annotated[int | str, BeforeValidator(_moment)]
+"""A date and time, or a row number for data that has no clock."""
+_End = Annotated[float, Field(allow_inf_nan=True)] | None
+Limits = Annotated[tuple[_End, _End], AfterValidator(_ordered)]
+
+
+class TagSettings(Section):
+    """What the engineer knows about one input."""
+
+    delay: Span | None = None
+    """Its dead time. Found from the data when not given."""
+    sign: Literal["+", "-"] | None = None
+    """The expected sign of its gain. A gain that contradicts it is flagged."""
+    range: Limits | None = None
+    """The transmitter's range. Readings outside it count as faults."""
+
+
+class PaperSettings(Section):
+    """Settings of the methods `paper`, `knn` and `single`."""
+
+    n_clusters: int | None = Field(None, ge=1, le=100)
+    """m, the number of experts. Chosen by time-ordered validation when not given."""
+    radius_factor: float | None = Field(None, gt=0)
+    """a, the gate's radius in units of MMD. Chosen the same way when not given."""
+    n_neighbors: int | None = Field(None, ge=1)
+    """K, the number of rows that vote in `knn`. Chosen the same way when not given."""
+    feedback: Literal["measured", "estimate"] = "measured"
+    """Whether y(t-1) is the newest lab result known, or the sensor's own estimate one lab interval back."""
+    autoregressive: bool | None = None
+    """Whether y(t-1) is an input. By default it is for `paper`, and is not for `knn` and `single`."""
+    max_results: int = Field(2000, ge=10, le=20000)
+    """The most lab results to train on. More are thinned evenly in time."""
+
+
+class SensorSettings(Section):
+    """Everything that decides what a sensor learns and how it runs."""
+
+    target: str
+    """The name of the quality to estimate."""
+    method: Method = "auto"
+    """`auto`, the paper's method (`paper`), or one of its two comparisons (`knn`, `single`)."""
+    lab_delay: Span | None = None
+    """The time from sampling to reporting, for results that carry no reporting time."""
+    period: Duration | None = None
+    """The time between rows, for data that has no time column."""
+    until: Moment | None = None
+    """Train only on what was known before this time, or this row."""
+    include: tuple[str, ...] | None = None
+    """The tags to use as inputs. By default, every numeric column but the target."""
+    exclude: tuple[str, ...] = ()
+    """Tags not to use as inputs."""
+    derived: dict[str, str] = {}
+    """More inputs, each a name and a formula of tags, such as `ratio = "FC101 / FC102"`."""
+    down_when: str | None = None
+    """A condition that holds while the unit is down, such as `"FC101 < 5 or state == 'Stopped'"`."""
+    exclude_periods: tuple[tuple[Moment, Moment], ...] = ()
+    """Periods, each a start and an end, to treat like a shutdown."""
+    bounds: Limits | None = None
+    """The lowest and highest values that the target can take. Write `inf` for an open end."""
+    log_target: bool | None = None
+    """Whether to model the target's logarithm. By default `auto` decides from the data."""
+    lab_repeatability: float | None = Field(None, gt=0)
+    """The standard deviation of repeated lab tests, in the target's unit: a floor on the noise."""
+    lab_time_uncertainty: Span | None = None
+    """How far the true sampling time may lie from the recorded one (one standard deviation)."""
+    lab_horizon: Span | None = None
+    """How long after sampling a result or correction is still used. By default about two weeks."""
+    tags: dict[str, TagSettings] = {}
+    """What is known about single inputs, by name."""
+    paper: PaperSettings = PaperSettings()
+    """Settings of the paper's methods."""

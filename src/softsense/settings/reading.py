@@ -1,0 +1,54 @@
+"""How to read exports: the few things that a file cannot always say for itself."""
+
+import codecs
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator
+
+from softsense.settings.base import Duration, Section
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not an encoding. Write it like 'utf-8', 'cp1252' or 'gbk'") from None
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. Write it like 'Europe/Berlin' or 'UTC'") from None
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+
+
+class ReadSettings(Section):
+    """Settings for reading process and lab files. Most files need none."""
+
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    """The text encoding, such as `cp1252`. Detected when not given."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where every number could be read both ways, like 1,234."""
+    dayfirst: bool | None = None
+    """Whether 05/03/2024 is 5 March (true) or 3 May (false). Needed only where the file cannot show it."""
+    timezone: Zone | None = None
+    """The zone of process times that name none, such as `Europe/Berlin`. Results are given in this zone."""
+    lab_timezone: Zone | None = None
+    """The zone of lab times that name none. By default the same as `timezone`."""
+    time_column: str | None = None
+    """The column that holds the times, where a file has several or an unusual one."""
+    sheet: str | None = None
+    """The sheet to read from a process workbook. By default all that hold a table are joined."""
+    lab_sheet: str | None = None
+    """The sheet to read from a lab workbook."""
+    sample_point: str | None = None
+    """The sample point to keep, where a lab file covers several."""
+    sentinels: tuple[float, ...] = ()
+    """Numbers that always mean "no value", besides the obvious ones that are caught anyway."""
+    grid: Duration | None = None
+    """The step of the grid for tags stored on change. By default it follows the fastest tag."""

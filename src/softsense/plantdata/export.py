@@ -16,3 +16,4 @@ class Export:
     layout: str = "wide"
     dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["tag", "reason", "cells"]))
     notes: tuple[str, ...] = ()
+    sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)

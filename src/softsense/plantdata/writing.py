@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from softsense.atomic import replacing
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write the index and the columns of `table`, whole or not at all."""
+    from softsense.atomic import replacing
+
     with replacing(Path(path)) as temporary:
         table.to_csv(temporary, encoding="utf-8")

@@ -1,0 +1,30 @@
+"""Gaussian processes and their mixtures: arrays in, arrays out.
+
+Notation: n training rows, q rows to predict, d inputs, m experts. Matrices are upper case and vectors
+lower case. Numbers in brackets are the equations of Deng and Yang (2012).
+"""
+
+from softsense.gp.clustering import kmeans
+from softsense.gp.expert import Expert
+from softsense.gp.kernels import matern32, squared_distances
+from softsense.gp.linalg import Array, cholesky, cholesky_inverse
+from softsense.gp.mixture import Mixture
+from softsense.gp.paper import choose_paper, fit_paper
+from softsense.gp.threads import one_blas_thread, parallel_map
+from softsense.gp.training import fit_expert
+
+__all__ = [
+    "Array",
+    "Expert",
+    "Mixture",
+    "cholesky",
+    "cholesky_inverse",
+    "choose_paper",
+    "fit_expert",
+    "fit_paper",
+    "kmeans",
+    "matern32",
+    "one_blas_thread",
+    "parallel_map",
+    "squared_distances",
+]

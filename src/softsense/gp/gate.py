@@ -1,0 +1,55 @@
+"""The paper's gates: which experts answer for a new row, and with what weights.
+
+Distances here are sums of squared differences, not the kernels' matrix product: the rules turn on
+exact zeros and on ties, which must fall the same way for a row alone and in a block.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from softsense.gp.linalg import Array, blocks
+
+
+def distances(A: Array, B: Array) -> Array:
+    """Euclidean distances between the rows of A and of B."""
+    return np.asarray(cdist(A, B))
+
+
+def mean_minimum_distance(X: Array) -> float:
+    """MMD (8): the mean distance from a row to its nearest other row, over distinct rows."""
+    X = np.unique(X, axis=0)
+    if len(X) < 2:
+        return 0.0
+    total = 0.0
+    for rows in blocks(len(X), len(X)):
+        D = distances(X[rows], X)
+        np.fill_diagonal(D[:, rows], np.inf)
+        total += D.min(axis=1).sum()
+    return total / len(X)
+
+
+def radius_weights(D: Array, members: Array, radius: float) -> Array:
+    """Each cluster's share of the inverse distances to the training rows within the radius.
+
+    D is q x n distances, and `members` is n x m, with a one where a row is in a cluster.
+    """
+    nearest = D.argmin(axis=1)
+    least = D.min(axis=1, keepdims=True)
+    # Relative to the nearest row, so that coinciding rows count one each and all others nothing.
+    closeness = np.divide(least, D, out=np.ones_like(D), where=least < D)
+    closeness *= radius > D
+    W = closeness @ members
+    empty = least[:, 0] >= radius
+    W[empty] = members[nearest[empty]]
+    return np.asarray(W / W.sum(axis=1, keepdims=True))
+
+
+def vote_weights(D: Array, members: Array, n_neighbors: int) -> Array:
+    """All the weight to the cluster with most of the nearest rows. The nearest row breaks a tie."""
+    k = min(n_neighbors, D.shape[1])
+    limit = np.partition(D, k - 1, axis=1)[:, k - 1 : k]
+    inside, level = limit > D, limit == D
+    inside |= level & (level.cumsum(axis=1) <= k - inside.sum(axis=1, keepdims=True))
+    votes = inside @ members
+    leading = (votes == votes.max(axis=1, keepdims=True)) @ members.T > 0
+    return np.asarray(members[np.where(leading, D, np.inf).argmin(axis=1)])

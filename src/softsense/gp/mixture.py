@@ -1,0 +1,100 @@
+"""The paper's multi-model: an expert per cluster, blended by a gate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softsense.gp import gate
+from softsense.gp.expert import Expert
+from softsense.gp.linalg import Array, Indices, blocks
+
+
+def blend(answers: Iterable[tuple[Indices, Array, Array, Array]], q: int) -> tuple[Array, Array]:
+    """Y = sum w_c Y_c, and its variance sum w_c (var_c + (Y_c - Y)^2).
+
+    Each answer is one expert's: the rows that it answers for, and its weight, mean and variance at each.
+    """
+    answers = list(answers)
+    mean, variance = np.zeros((2, q))
+    for rows, w, y, _ in answers:
+        mean[rows] += w * y
+    for rows, w, y, v in answers:
+        variance[rows] += w * (v + (y - mean[rows]) ** 2)
+    return mean, variance
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A trained multi-model. Its methods take finite rows, q x d, in the inputs' own units."""
+
+    low: Array
+    inverse_range: Array
+    """Min-max scaling is (x - low) * inverse_range."""
+    X: Array
+    """The scaled training rows."""
+    labels: Indices
+    experts: tuple[Expert, ...]
+    """One for each label, on the scaled inputs."""
+    mmd: float
+    radius_factor: float
+    n_neighbors: int | None
+    """When set, so many rows vote for one expert, and the radius only says what lies outside."""
+    notes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if self.X.shape != (len(self.labels), len(self.low)) or self.low.shape != self.inverse_range.shape:
+            raise ValueError("the mixture's arrays differ in shape")
+        if set(self.labels.tolist()) != set(range(len(self.experts))):
+            raise ValueError("the mixture's labels do not match its experts")
+
+    def blend(self, X: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+        """The mean, its variance with the noise, and whether each row is outside the training data."""
+        X = self._scaled(X)
+        W, outside = self._gate(X)
+        answers = []
+        for expert, w in zip(self.experts, W.T, strict=True):
+            if len(rows := np.flatnonzero(w)):
+                answers.append((rows, w[rows], *expert.predict(X[rows])))
+        return (*blend(answers, len(X)), outside)
+
+    def predict(self, X: Array) -> tuple[Array, Array]:
+        """The mean, and its variance with the noise."""
+        return self.blend(X)[:2]
+
+    def weights(self, X: Array) -> Array:
+        """Each expert's weight, q x m. Rows sum to one."""
+        return self._gate(self._scaled(X))[0]
+
+    def outside(self, X: Array) -> NDArray[np.bool_]:
+        """Whether no training row lies within the radius."""
+        return self._gate(self._scaled(X))[1]
+
+    def covariance(self, X: Array) -> Array:
+        """The joint covariance of the noise-free blend at a few rows, the experts being independent."""
+        X = self._scaled(X)
+        W = self._gate(X)[0]
+        return np.asarray(
+            sum(np.outer(w, w) * expert.covariance(X) for expert, w in zip(self.experts, W.T, strict=True))
+        )
+
+    def _scaled(self, X: Array) -> Array:
+        return (X - self.low) * self.inverse_range
+
+    @cached_property
+    def _members(self) -> Array:
+        return np.eye(len(self.experts))[self.labels]
+
+    def _gate(self, X: Array) -> tuple[Array, NDArray[np.bool_]]:
+        radius = self.radius_factor * self.mmd
+        W, nearest = np.empty((len(X), len(self.experts))), np.empty(len(X))
+        for rows in blocks(len(X), len(self.X)):
+            D = gate.distances(X[rows], self.X)
+            nearest[rows] = D.min(axis=1)
+            if self.n_neighbors is None:
+                W[rows] = gate.radius_weights(D, self._members, radius)
+            else:
+                W[rows] = gate.vote_weights(D, self._members, self.n_neighbors)
+        return W, (nearest >= radius) & (nearest > 0)

@@ -33,7 +33,7 @@ def fit_expert(X: Array, y: Array) -> Expert:
             return 1e12, np.zeros(d + 1)
         M = np.outer(a, a / v).T - cholesky_inverse(L)
         P = blas.dsymm(1.0, M * K, np.column_stack([Z, np.ones(n)]), lower=True)
-        slopes = (Z * (P[:, :-1] - Z * P[:, -1:])).sum(0)
+        slopes = (Z * (P[:, :-1] - Z * P[:, -1:])).sum(0) / 2
         return -value, -np.append(slopes, np.exp(theta[-1]) * np.trace(M) / 2)
 
     theta = np.append(np.full(d, np.log(0.3 / d)), -3.0)

@@ -1,0 +1,167 @@
+"""The settings of the live service: the `[serve]` section of the config file."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from softsense.settings.base import Duration, Section, seconds
+
+
+def _endpoint(url: str) -> str:
+    parts = urlsplit(url)
+    if "@" in parts.netloc:
+        raise ValueError("keep the user name and password out of the address. Use `user` and `password_file`")
+    if parts.scheme != "opc.tcp" or not parts.hostname or not parts.port:
+        raise ValueError("write the address like 'opc.tcp://server:4840'")
+    return url
+
+
+def _not_instant(text: str) -> str:
+    if seconds(text) < 0.05:
+        raise ValueError("the shortest allowed is '50ms'")
+    return text
+
+
+_Interval = Annotated[Duration, AfterValidator(_not_instant)]
+
+
+class OpcUaSettings(Section):
+    """The OPC UA server that supplies the readings."""
+
+    url: Annotated[str, AfterValidator(_endpoint)]
+    """The server's address, such as `opc.tcp://server:4840`."""
+    cycle: _Interval = "10s"
+    """The time between readings."""
+    node: str | None = None
+    """The node of each tag, with `{tag}` standing for its name, such as `ns=2;s=Unit1.{tag}.PV`."""
+    tags: dict[str, str] = {}
+    """Nodes by tag name, for tags that `node` does not fit."""
+    security: Literal["SignAndEncrypt", "None"] = "SignAndEncrypt"
+    """Whether messages are signed and encrypted."""
+    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
+    """The security policy."""
+    server_certificate: Path | None = None
+    """The one server certificate to trust. `softsense serve --check` fetches it for you to verify."""
+    certificate: Path | None = None
+    """This client's certificate. By default one is made in the state folder."""
+    private_key: Path | None = None
+    """The key of `certificate`."""
+    user: str | None = None
+    """The user name. Anonymous when not given."""
+    password_file: Path | None = None
+    """A file that holds the password. By default it is the variable `SOFTSENSE_OPCUA_PASSWORD`."""
+    timeout: _Interval = "5s"
+    """How long to wait for an answer before connecting afresh."""
+    channel_lifetime: _Interval = "1h"
+    """The lifetime to ask for the secure channel, which is renewed before it ends."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.node is not None and "{tag}" not in self.node:
+            raise ValueError("`node` must contain {tag}, as in 'ns=2;s={tag}'")
+        if (self.certificate is None) != (self.private_key is None):
+            raise ValueError("give `certificate` and `private_key` together")
+        if self.user and self.security == "None":
+            raise ValueError("`user` needs security = 'SignAndEncrypt', or its password could be overheard")
+        return self
+
+
+class LabNodes(Section):
+    """The OPC UA nodes on which the lab system posts its results."""
+
+    value: str
+    """The newest result."""
+    sampled_at: str | None = None
+    """Its sampling time. By default, the time when the value changed less the model's lab delay."""
+    sample_id: str | None = None
+    """Its sample id."""
+
+
+class WriteNodes(Section):
+    """The OPC UA nodes to write. No other node is ever written."""
+
+    estimate: str | None = None
+    """The estimate. Left as it is while the status is bad."""
+    lower: str | None = None
+    """The lower end of the 95% interval."""
+    upper: str | None = None
+    """The upper end of the 95% interval."""
+    correction: str | None = None
+    """The part of the estimate that is due to lab results."""
+    status: str | None = None
+    """0 for good, 1 for uncertain, 2 for bad. A text node gets the word, a Boolean whether it is good."""
+    reason: str | None = None
+    """The reason for the status, as text."""
+    heartbeat: str | None = None
+    """A count that advances with each calculation, and wraps. A Boolean node alternates."""
+
+
+class ServedSensor(Section):
+    """How one sensor is fed and published."""
+
+    hold: Duration | None = None
+    """Overrides `serve.hold`."""
+    ramp: Duration | None = None
+    """Overrides `serve.ramp`."""
+    max_rate: float | None = Field(None, gt=0)
+    """The most that the published estimate may move in a minute, in the target's unit. Off by default."""
+    source: Literal["opcua", "http"] | None = None
+    """Where its readings come from. By default OPC UA if `[serve.opcua]` is there, and otherwise HTTP."""
+    lab: LabNodes | None = None
+    """Where to pick up its lab results."""
+    write: WriteNodes = WriteNodes()
+    """Where to write its values."""
+
+
+class ServeSettings(Section):
+    """Everything that `softsense serve` can be told."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs a token."""
+    port: int = Field(8000, ge=0, le=65535)
+    """The port to listen on. 0 takes any that is free."""
+    token_file: Path | None = None
+    """A file that holds the token that requests must carry. By default it is the variable `SOFTSENSE_TOKEN`."""
+    tls_certificate: Path | None = None
+    """A PEM certificate, which switches HTTPS on."""
+    tls_key: Path | None = None
+    """Its PEM key, if that is a file of its own."""
+    retention: Duration = "90d"
+    """How long the journal keeps readings and lab results. What a restart or a new model needs is kept anyway."""
+    hold: Duration = "10min"
+    """How long the last value is held, as uncertain, before the status goes bad."""
+    ramp: Duration | None = None
+    """The time over which a lab correction or a change of model is brought in. Off by default."""
+    opcua: OpcUaSettings | None = None
+    """The OPC UA server, if there is one."""
+    sensors: dict[str, ServedSensor] = {}
+    """Settings of single sensors, each under the name of its model file without the suffix."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tls_key and not self.tls_certificate:
+            raise ValueError("`tls_key` needs `tls_certificate`")
+        for name, sensor in self.sensors.items():
+            has_nodes = sensor.source == "opcua" or sensor.lab or sensor.write != WriteNodes()
+            if has_nodes and not self.on_opcua(name):
+                raise ValueError(f"the nodes of {name!r} need [serve.opcua] as the source of its readings")
+        return self
+
+    def sensor(self, name: str) -> ServedSensor:
+        """The settings of one sensor, whether or not the file mentions it."""
+        return self.sensors.get(name, ServedSensor())
+
+    def on_opcua(self, name: str) -> bool:
+        """Whether a sensor takes its readings from the OPC UA server."""
+        return self.opcua is not None and self.sensor(name).source != "http"
+
+    def beside(self, folder: Path) -> Self:
+        """These settings with every relative path taken from `folder`."""
+
+        def moved(section: Section) -> dict[str, object]:
+            return {key: folder / value for key, value in section if isinstance(value, Path)}
+
+        opcua = self.opcua and self.opcua.model_copy(update=moved(self.opcua))
+        return self.model_copy(update={**moved(self), "opcua": opcua})

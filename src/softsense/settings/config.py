@@ -1,0 +1,126 @@
+"""The config file: a sensor's settings at the top, then its files, and sections for the rest."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from softsense.errors import SettingsError
+from softsense.settings.reading import ReadSettings
+from softsense.settings.sensor import SensorSettings
+from softsense.settings.serving import ServeSettings
+
+MAX_BYTES = 16 * 2**20
+
+Files = Annotated[
+    tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+]
+
+
+class Job(SensorSettings):
+    """A sensor's settings, with the files that it learns from."""
+
+    target: str | None = None  # type: ignore[assignment]  # `inspect` and `serve` need none
+    """The name of the quality to estimate."""
+    process: Files = ()
+    """The process data: one file or a list, relative to the config file. `*` in a name matches any text."""
+    lab: Files | None = None
+    """The lab results, likewise. Without them, the target is a column of the process data."""
+    read: ReadSettings = ReadSettings()
+    """How to read the files, where that cannot be told from them."""
+
+    def sensor(self) -> SensorSettings:
+        """The part that a model file stores."""
+        if self.target is None:
+            raise SettingsError(
+                'Name the quality to estimate: pass --target NAME, or set target = "NAME" in the config.'
+            )
+        return SensorSettings.parse(
+            self.model_dump(include=set(SensorSettings.model_fields), exclude_unset=True)
+        )
+
+
+class Member(Job):
+    """One sensor of a fleet. What it does not set comes from the top of the file."""
+
+    name: str | None = None
+    """The name of its output files. By default, its target."""
+
+
+class Config(Job):
+    """Every setting."""
+
+    serve: ServeSettings = ServeSettings()
+    """Settings of the live service."""
+    sensors: tuple[Member, ...] = ()
+    """The sensors of a fleet."""
+
+    def members(self) -> list[Member]:
+        """The fleet's sensors, each complete with the settings that they share."""
+        shared = self.model_dump(include=set(Job.model_fields), exclude_unset=True)
+        return [Member.parse(_merge(shared, each.model_dump(exclude_unset=True))) for each in self.sensors]
+
+
+def load_config(path: str | Path | None, **overrides: Any) -> Config:
+    """The settings in a TOML file, if there is one, under `overrides`.
+
+    An override of None is ignored. A dict, such as `read={"dayfirst": True}`, changes only its own keys.
+    """
+    values = {}
+    if path is not None:
+        written = Config.parse(_read_toml(Path(path)), str(path)).model_dump(exclude_unset=True)
+        values = _anchor(written, Path(path).parent)
+    return Config.parse(_merge(values, overrides))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise SettingsError(f"{path} is over {MAX_BYTES // 2**20} MB, too large to be a config file.")
+        # JSON's rule for telling UTF-8 from UTF-16, with or without a mark, serves for any such text.
+        return tomllib.loads(data.decode(json.detect_encoding(data)))
+    except OSError as error:
+        raise SettingsError(f"Cannot read the config {path}: {error.strerror}. Check its name.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(
+            f'{path} is not valid TOML: {error}. Put text in straight quotes, as in lab_delay = "4h", '
+            "and Windows paths in single ones, as in lab = 'C:\\exports\\lab.csv'."
+        ) from None
+
+
+def _anchor(value: Any, folder: Path) -> Any:
+    """`value`, with every path in it taken from `folder`."""
+    match value:
+        case Path():
+            return folder / value.expanduser()
+        case dict():
+            return {key: _anchor(item, folder) for key, item in value.items()}
+        case (Path(), *_):
+            return [file for path in value for file in _matches(_anchor(path, folder))]
+        case tuple() | list():
+            return [_anchor(item, folder) for item in value]
+    return value
+
+
+def _matches(path: Path) -> list[Path]:
+    """The files that a `*` in the last part of `path` matches. With none, the reader will say so."""
+    return ("*" in path.name and sorted(path.parent.glob(re.sub(r"\*+", "*", path.name)))) or [path]
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(below := merged.get(key, {}), Mapping):
+            merged[key] = _merge(below, value)
+        elif value is not None:
+            merged[key] = value
+    return merged

@@ -1,0 +1,162 @@
+"""Plants of first-order lags with dead time, whose gains are known: with one grade of product, or several."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from softsense.settings.base import seconds
+from softsense.simulate import signals
+from softsense.simulate.plant import Plant, sample, timeline
+from softsense.simulate.signals import Signal
+
+TARGET = "quality"
+_LEVEL = 50.0
+_KINDS = [("TI", 180.0, 3.0), ("FI", 1200.0, 60.0), ("PI", 6.0, 0.15), ("LI", 55.0, 5.0)]  # level, spread
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPlant(Plant):
+    gains: pd.Series
+    """Units of the target per unit of each tag, at steady state. Zero for a tag that does not matter."""
+    dead_times: pd.Series
+    """In seconds, for the tags that matter."""
+    lags: pd.Series
+    """First-order time constants in seconds, for the tags that matter."""
+
+
+@dataclass(frozen=True, eq=False)
+class GradedPlant(Plant):
+    grade: pd.Series
+    """The grade being made at each row, from 0. It changes as the ramp to the new grade starts."""
+    gains: pd.DataFrame
+    """A row per grade and a column per tag."""
+
+
+def linear_plant(
+    seed: int = 0,
+    days: float = 30,
+    period: str = "1min",
+    n_tags: int = 8,
+    n_relevant: int = 4,
+    lab_every: str = "4h",
+    lab_delay: str = "2h",
+    max_dead_time: str = "2h",
+    drift: float = 0.3,
+    noise: float = 0.1,
+) -> LinearPlant:
+    """A target that is a sum of delayed, lagged tags, plus a drift that no tag shows.
+
+    The tags' part has a standard deviation near 1, so `drift` (which lasts about five days) and the lab's
+    `noise` are shares of it. All tags follow the plant's load, so those that do not matter still correlate
+    with the target.
+    """
+    rng = np.random.default_rng(seed)
+    times, step = timeline(days, period), seconds(period)
+    n, longest = len(times), seconds(max_dead_time) / step
+    names, levels, spreads = _tags(rng, n_tags)
+    relevant = np.sort(rng.choice(n_tags, n_relevant, replace=False))
+    effects = np.zeros(n_tags)
+    effects[relevant] = rng.choice([-1, 1], n_relevant) * rng.uniform(0.5, 1.5, n_relevant) / n_relevant**0.5
+    dead_times = np.floor(rng.uniform(0, longest + 1, n_relevant)).clip(max=longest)
+    lags = np.maximum(1, longest * rng.uniform(0.1, 0.5, n_relevant))
+
+    inputs = _inputs(rng, n, n_tags, hour=3600 / step)
+    quality = _LEVEL + drift * signals.wander(rng, n, 5 * 86400 / step)
+    for tag, dead_time, lag in zip(relevant, dead_times, lags, strict=True):
+        quality += effects[tag] * signals.lagged(signals.delayed(inputs[tag], dead_time), lag)
+
+    truth = pd.Series(quality, index=times, name=TARGET)
+    return LinearPlant(
+        process=_measure(rng, inputs, levels, spreads, names, times),
+        lab=sample(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
+        truth=truth,
+        gains=pd.Series(effects / spreads, index=names),
+        dead_times=pd.Series(dead_times * step, index=names[relevant]),
+        lags=pd.Series(lags * step, index=names[relevant]),
+    )
+
+
+def graded_plant(
+    seed: int = 0,
+    days: float = 90,
+    period: str = "5min",
+    n_tags: int = 8,
+    n_relevant: int = 4,
+    n_grades: int = 3,
+    campaign: str = "3d",
+    ramp: str = "4h",
+    lab_every: str = "4h",
+    lab_delay: str = "2h",
+    max_dead_time: str = "1h",
+    drift: float = 0.2,
+    noise: float = 0.1,
+) -> GradedPlant:
+    """Like `linear_plant`, but each grade has its own gains, which differ in size and sign.
+
+    A grade also has its own level of the target, and its own set points for the first two of the tags that
+    matter. No tag names the grade. Everything moves from one grade to the next along a straight `ramp`.
+    """
+    rng = np.random.default_rng(seed)
+    times, step = timeline(days, period), seconds(period)
+    n, longest = len(times), seconds(max_dead_time) / step
+    names, levels, spreads = _tags(rng, n_tags)
+    relevant = np.sort(rng.choice(n_tags, n_relevant, replace=False))
+    signs = [rng.permutation(np.resize([1, -1], n_grades)) * rng.choice([-1, 1]) for _ in relevant]
+    effects = np.zeros((n_grades, n_tags))
+    effects[:, relevant] = (
+        np.transpose(signs) * rng.uniform(0.4, 1.8, (n_grades, n_relevant)) / n_relevant**0.5
+    )
+    grade = signals.campaigns(rng, n, n_grades, seconds(campaign) / step)
+
+    def by_grade(values: Signal) -> Signal:
+        return signals.ramped(values[grade], seconds(ramp) / step)
+
+    def set_points(apart: float) -> Signal:
+        return by_grade(apart * (rng.permutation(n_grades) - (n_grades - 1) / 2))
+
+    inputs = _inputs(rng, n, n_tags, hour=3600 / step)
+    quality = _LEVEL + set_points(2.0) + drift * signals.wander(rng, n, 5 * 86400 / step)
+    for tag in relevant:
+        response = signals.delayed(inputs[tag], rng.uniform(0, longest))
+        quality += by_grade(effects[:, tag]) * signals.lagged(response, longest * rng.uniform(0.1, 0.5))
+    for tag in relevant[:2]:
+        inputs[tag] += set_points(5.0)
+
+    truth = pd.Series(quality, index=times, name=TARGET)
+    return GradedPlant(
+        process=_measure(rng, inputs, levels, spreads, names, times),
+        lab=sample(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
+        truth=truth,
+        grade=pd.Series(grade, index=times, name="grade"),
+        gains=pd.DataFrame(effects / spreads, columns=names).rename_axis("grade"),
+    )
+
+
+def _tags(rng: Generator, n_tags: int) -> tuple[pd.Index, Signal, Signal]:
+    """Names, levels and spreads of temperatures, flows, pressures and tank levels in turn."""
+    prefixes, levels, spreads = zip(*(_KINDS[tag % len(_KINDS)] for tag in range(n_tags)), strict=True)
+    names = pd.Index([f"{prefix}{101 + tag}" for tag, prefix in enumerate(prefixes)])
+    return names, rng.uniform(0.7, 1.3, n_tags) * levels, rng.uniform(0.7, 1.3, n_tags) * spreads
+
+
+def _inputs(rng: Generator, n: int, n_tags: int, hour: float) -> Signal:
+    """(n_tags, n), of variance near 1: a share of the plant's load, set-point moves, and disturbances."""
+    load = signals.lagged(signals.moves(rng, n, 36 * hour), hour / 2)
+    inputs = np.empty((n_tags, n))
+    for tag in range(n_tags):
+        share = rng.uniform(0.3, 0.7) * rng.choice([-1, 1])
+        own = 0.8 * signals.moves(rng, n, rng.uniform(4, 12) * hour)
+        own += 0.6 * signals.wander(rng, n, rng.uniform(1, 4) * hour)
+        inputs[tag] = share * load + np.sqrt(1 - share**2) * signals.lagged(own, hour / 12)
+    return inputs
+
+
+def _measure(
+    rng: Generator, inputs: Signal, levels: Signal, spreads: Signal, names: pd.Index, times: pd.DatetimeIndex
+) -> pd.DataFrame:
+    """What the transmitters report: `inputs` in engineering units, with 5% of noise. It overwrites them."""
+    for row, level, spread in zip(inputs, levels, spreads, strict=True):
+        row[:] = np.round(level + spread * (row + 0.05 * signals.noise(rng, len(row))), 4)
+    return pd.DataFrame(inputs.T, index=times, columns=names, copy=False)

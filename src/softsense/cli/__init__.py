@@ -1,0 +1,47 @@
+"""The command line: parse, call, print.
+
+Commands import the library inside their bodies, so that `--help` waits for nothing but Typer.
+"""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import softsense
+from softsense.cli import output
+from softsense.errors import SoftSenseError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        output.say(f"softsense {softsense.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _softsense(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Estimate a plant's lab quality every minute, with an honest error bar.
+
+    Try `softsense demo`. With your own exports: inspect, backtest, read the report, fit, serve.
+    """
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run a command and exit. A fault that the user can mend is one message, and exit status 1."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a cp1252 console must survive a Chinese tag name
+    try:
+        app(argv, prog_name="softsense")
+    except (SoftSenseError, OSError) as error:
+        output.complain(str(error))
+        sys.exit(1)
+    except MemoryError:
+        output.complain("The computer ran out of memory. Use a shorter period or fewer tags.")
+        sys.exit(1)

@@ -1,0 +1,114 @@
+"""Options that several commands share, and the checks that go with them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from softsense.errors import SettingsError
+
+
+def _option(flags: str, metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(*flags.split(), metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+ConfigFile = Annotated[
+    Path | None, _option("--config -c", "FILE", "A TOML file of settings. Flags override it.")
+]
+ProcessFiles = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="PROCESS...", help="Historian exports: CSV, text, Excel or Parquet."),
+]
+LabFiles = Annotated[
+    list[Path] | None,
+    _option(
+        "--lab", "FILE", "Lab results; repeat it for more files. Without it, the target is a process column."
+    ),
+]
+Target = Annotated[str | None, _option("--target", "NAME", "The quality to estimate.")]
+LabDelay = Annotated[
+    str | None,
+    _option("--lab-delay", "TIME", "From sampling to reporting, such as 4h; or rows, with no clock."),
+]
+Period = Annotated[
+    str | None,
+    _option("--period", "TIME", "The time between rows, such as 6min, if there is no time column."),
+]
+Until = Annotated[
+    str | None, _option("--until", "TIME", "Train only on what came before this date and time, or this row.")
+]
+Method = Annotated[str | None, _option("--method", "NAME", "auto (the default), paper, knn or single.")]
+Report = Annotated[
+    Path | None, _option("--report", "FILE", "Write a commissioning report, as one HTML file.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for another program to read.")]
+
+_PANEL = "Reading files (seldom needed)"
+_DAYFIRST = typer.Option(
+    "--dayfirst/--monthfirst", help="05/03 is 5 March, or 3 May.", rich_help_panel=_PANEL, show_default=False
+)
+_READING: dict[str, Any] = {"dayfirst": Annotated[bool | None, _DAYFIRST]} | {
+    name: Annotated[str | None, _option(f"--{name.replace('_', '-')}", metavar, text, _PANEL)]
+    for name, metavar, text in [
+        ("encoding", "NAME", "The text encoding, such as cp1252 or gbk."),
+        ("decimal", "MARK", "The decimal mark: a point or a comma."),
+        ("timezone", "ZONE", "The zone of times that name none, such as Europe/Berlin."),
+        ("lab_timezone", "ZONE", "The zone of lab times, if it differs."),
+        ("time_column", "NAME", "The column that holds the times."),
+        ("sheet", "NAME", "The sheet of a process workbook."),
+        ("lab_sheet", "NAME", "The sheet of a lab workbook."),
+        ("sample_point", "NAME", "The sample point, if the lab file has several."),
+        ("grid", "TIME", "The step of the grid for tags stored on change."),
+    ]
+}
+
+
+def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for reading files. It gets those that were passed as one dict, `read`."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        read = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
+        command(**arguments, read=read)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "read"]
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _READING.items()
+    ]
+    with_flags.__dict__["__signature__"] = inspect.Signature(own + flags)
+    with_flags.__annotations__ = {each.name: each.annotation for each in own + flags}
+    return with_flags
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Before any long work, refuse an output that cannot be written, or that would destroy an input."""
+    from softsense.atomic import check_writable
+
+    taken = {path: "an input" for path in inputs if path is not None}
+    for path in filter(None, outputs):
+        check_writable(path)
+        for other, role in taken.items():
+            if (
+                path.samefile(other)
+                if path.exists() and other.exists()
+                else path.resolve() == other.resolve()
+            ):
+                raise SettingsError(f"Will not write {path}: it is also {role}. Choose another name.")
+        taken[path] = "another output"
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around imports of optional packages: if one is missing, say how to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SettingsError(
+            f"This needs the package {error.name}, which is part of softsense[{extra}]. "
+            f'In the folder that you installed softsense from, run: python -m pip install ".[{extra}]"'
+        ) from None

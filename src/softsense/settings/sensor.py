@@ -95,3 +95,12 @@ class SensorSettings(Section):
     """What is known about single inputs, by name."""
     paper: PaperSettings = PaperSettings()
     """Settings of the paper's methods."""
+
+    def impossible(self, value: float) -> str:
+        """Why the target cannot have this value; empty if it can."""
+        low, high = self.bounds or (None, None)
+        if (low is not None and value < low) or (high is not None and value > high):
+            return "outside the target's bounds"
+        if self.log_target and value <= 0:
+            return "not above zero, so it has no logarithm"
+        return "too large to be a measurement" if abs(value) > 1e30 else ""

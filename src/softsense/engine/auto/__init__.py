@@ -1,0 +1,1 @@
+"""The default model: one Gaussian process over filtered inputs, regimes and time."""

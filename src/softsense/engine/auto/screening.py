@@ -1,0 +1,70 @@
+"""Judging a lab result against what the sensor expected of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softsense.engine.auto.posterior import Results
+from softsense.engine.auto.warp import Warp
+from softsense.engine.model import Floats
+
+# All in standard deviations of the expected result.
+TRUSTED = 3.0
+"""A result farther off counts as if its noise were large enough to bring it this close."""
+SLIPPED = 3.5
+"""A result farther off is rejected, if moving its decimal point would make it fit."""
+GROSS = 6.0
+"""A result farther off is rejected."""
+LEANING = 1.0
+"""Results in a row that are farther off, on one side, may show a step change."""
+LONGEST_RUN = 8
+
+
+def flaw(y: float, mean: float, std: float, warp: Warp) -> tuple[str, bool]:
+    """Why to reject result `y` (empty if there is no cause), and whether it is a slipped decimal point."""
+    candidates = y * np.array([1, 10, 0.1, 100, 0.01, 1000, 0.001])
+    z = np.abs(warp.forward(candidates) - mean) / std
+    if z[0] > SLIPPED and z.min() < TRUSTED:
+        return f"slipped decimal point? {candidates[z.argmin()]:.6g} would fit", True
+    if z[0] > GROSS:
+        expected = warp.back(np.array([mean]))[0]
+        return f"{z[0]:.0f} standard deviations from the expected {expected:.4g}", False
+    return "", False
+
+
+def distrust(error: Floats, variance: Floats) -> Floats:
+    """The noise variance to add to results with these errors."""
+    return np.maximum((error / TRUSTED) ** 2 - variance, 0.0)
+
+
+@dataclass(frozen=True)
+class Lean:
+    """A result that fell to one side of what was expected."""
+
+    result: Results
+    error: float
+    std: float
+    """Of the expected result, before calibration."""
+    calibration: float
+    slipped: bool
+    rejected: bool
+
+
+def step_change(run: tuple[Lean, ...]) -> list[Lean]:
+    """The latest results of a one-sided run that together show a step change; none if they do not."""
+    for first in range(len(run) - 1):
+        errors = np.abs([lean.error for lean in run[first:]])
+        usual = np.sort(errors)[(len(errors) - 1) // 2]
+        alike = [
+            lean for lean, error in zip(run[first:], errors, strict=True) if usual / 3 < error < usual * 3
+        ]
+        if len(alike) < 2 or alike[-1] is not run[-1]:
+            continue
+        # The run itself widens the interval, so judge it by the width from before.
+        z = np.abs([lean.error / lean.std for lean in alike]) / np.sqrt(alike[0].calibration)
+        if len(alike) == 2:
+            if z.min() > 4.5 and not any(lean.slipped for lean in alike):
+                return alike
+        elif np.median(z) * np.sqrt(len(z)) > 4.5:
+            return alike
+    return []

@@ -1,0 +1,134 @@
+"""The default model in use: it screens each lab result, learns from it, and keeps its intervals honest."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from softsense.clock import Ticks
+from softsense.engine.auto.model import AutoModel
+from softsense.engine.auto.posterior import Posterior, Results, thin
+from softsense.engine.auto.screening import LEANING, LONGEST_RUN, Lean, distrust, flaw, step_change
+from softsense.engine.model import Z95, Floats, Forecast, Samples, Verdict
+
+MAX_RESULTS = 800
+"""The most results to condition on. On reaching it, a tenth are forgotten."""
+KEPT_RESULTS = 720
+
+_RECENT = 0.96 ** np.arange(150)[::-1]  # weights of the latest errors: a memory of about 25 results
+_PRIOR_RESULTS = 4.0
+_WORST_SURPRISE = 16.0
+_WORN = 3.0
+
+
+@dataclass(frozen=True)
+class AutoState:
+    results: Results
+    run: tuple[Lean, ...]
+    kind: Literal["auto"] = "auto"
+
+
+class AutoTracker:
+    def __init__(self, model: AutoModel, state: AutoState | None) -> None:
+        self.model = model
+        self._last_trained = int(model.results.serial.max())
+        self._run = state.run if state else ()
+        self._posterior = Posterior(model.kernel, state.results if state else model.results, MAX_RESULTS + 1)
+        self._review()
+
+    def state(self) -> AutoState:
+        return AutoState(self._posterior.results, self._run)
+
+    def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast:
+        model, posterior, warp = self.model, self._posterior, self.model.warp
+        V, prior = posterior.project(model.embedding(F), t, posterior.level)
+        variance = (np.maximum(prior - np.vecdot(V, V), 0) + model.kernel.noise) * self._calibration
+        variance = np.maximum(variance, model.repeatability**2) + doubt / warp.unit**2
+        u = self._readout @ V.T  # rows: mean, mean, mean, and the mean from the training results alone
+        reach = Z95 * np.sqrt(variance)
+        u[1] -= reach
+        u[2] += reach
+        if warp.log_range:
+            u[::3] += np.minimum(variance * warp.scale / 2, reach / 2)  # the mean lies above the median
+        estimate, lower, upper, uncorrected = warp.back(u)
+        return Forecast(estimate, (upper - lower) / (2 * Z95), lower, upper, estimate - uncorrected)
+
+    def learn(self, sample: Samples) -> list[Verdict]:
+        model, posterior, known = self.model, self._posterior, self._posterior.results
+        P, u = model.embedding(model.features(sample.H)), model.warp.forward(sample.y)
+        extra = sample.doubt / model.warp.unit**2 + model.timing_noise(sample.H)
+        level = known.level[known.sampled <= sample.sampled].max(initial=0.0) if posterior.level else 0.0
+        [v], [prior] = posterior.project(P, sample.sampled, level)
+
+        def expected(count: int) -> tuple[float, float]:
+            """The mean and variance of this result, given the first `count` of the others."""
+            unexplained = max(prior - v[:count] @ v[:count], 0)
+            return float(v[:count] @ posterior.w[:count]), float(unexplained + model.kernel.noise + extra[0])
+
+        issued, issued_variance = expected(int(known.reported.searchsorted(sample.sampled[0], "right")))
+        surprise = np.minimum((u - issued) ** 2 / issued_variance, _WORST_SURPRISE * self._calibration)
+        reported = np.maximum(sample.reported, known.reported[-1:] if len(known) else sample.reported)
+        result = Results(sample.serial, sample.sampled, reported, u, P, extra, np.array([level]), surprise)
+
+        mean, variance = expected(len(known))
+        error, std = float(u[0] - mean), float(np.sqrt(variance * self._calibration))
+        reason, slipped = flaw(float(sample.y[0]), mean, std, model.warp)
+        lean = Lean(result, error, float(np.sqrt(variance)), self._calibration, slipped, bool(reason))
+        # A rejected result leaves the run on the other side standing: it must change nothing.
+        before = self._run if reason else tuple(one for one in self._run if one.error * error > 0)
+        self._run = (*before[1 - LONGEST_RUN :], lean) if abs(error) > LEANING * std else ()
+        if step := step_change(tuple(one for one in self._run if one.error * error > 0)):
+            return self._follow(step)
+        if not reason:
+            result = replace(result, extra=extra + distrust(np.array(error), np.array(std**2)))
+            self._revise(known + result, len(known))
+        return [Verdict(int(sample.serial[0]), not reason, reason)]
+
+    def forget(self, serial: int) -> None:
+        self._run = tuple(lean for lean in self._run if lean.result.serial[0] != serial)
+        known = self._posterior.results
+        if (found := known.serial == serial).any():
+            self._revise(known[~found], int(found.argmax()))
+
+    def shift(self, ticks: int) -> None:
+        known = self._posterior.results
+        self._posterior.results = replace(
+            known, sampled=known.sampled + ticks, reported=known.reported + ticks
+        )
+        self._review()
+
+    def _follow(self, step: list[Lean]) -> list[Verdict]:
+        """Let the target jump just before the first of these results, and take them all at full weight."""
+        known = self._posterior.results
+        results = known[~np.isin(known.serial, [lean.result.serial[0] for lean in step])]
+        for lean in step:
+            results += lean.result
+        began = min(lean.result.sampled[0] for lean in step)
+        jump = 4 * np.mean([lean.error**2 for lean in step])
+        level = results.level + jump * (results.sampled >= began)
+        results = replace(results, level=level, reported=np.maximum.accumulate(results.reported))
+        unchanged = (results.serial[: len(known)] == known.serial) & (level[: len(known)] == known.level)
+        self._revise(results, int(np.argmin(np.append(unchanged, False))))
+        self._run = ()
+        reason = f"one of {len(step)} results that show a step change"
+        shown = [lean for lean in step if lean.rejected or lean is step[-1]]
+        return [Verdict(int(lean.result.serial[0]), True, reason) for lean in shown]
+
+    def _revise(self, results: Results, kept: int) -> None:
+        if len(results) > MAX_RESULTS:
+            results, kept = results[thin(results.sampled, KEPT_RESULTS)], 0
+        self._posterior.revise(results, kept)
+        self._review()
+
+    def _review(self) -> None:
+        """Work out all that follows from the results held, so that a withdrawal undoes it too."""
+        known, w = self._posterior.results, self._posterior.w
+        trained = known.serial <= self._last_trained
+        self._readout = np.array([w, w, w, w * trained])
+        self.newest = int(known.sampled.max()) if len(known) else 0
+        surprise = known.surprise[~trained][-len(_RECENT) :]
+        weights = _RECENT[len(_RECENT) - len(surprise) :]
+        total = _PRIOR_RESULTS * self.model.spread + weights @ surprise
+        self._calibration = float(total / (_PRIOR_RESULTS + weights.sum()))
+        limit = _WORN * max(self.model.spread, 1.0)
+        self.worn = bool(self._calibration > limit and np.count_nonzero(surprise[-20:] > limit) >= 6)

@@ -1,0 +1,60 @@
+"""Everything that training fixes. This value is what a model file holds."""
+
+from dataclasses import dataclass
+
+from softsense.clock import Clock, Ticks
+from softsense.engine.auto.model import AutoModel
+from softsense.engine.effects import Effects
+from softsense.engine.history import History
+from softsense.engine.intake import Intake, Recipe
+from softsense.engine.labs import Trained
+from softsense.engine.model import Floats
+from softsense.engine.paper import PaperModel
+from softsense.engine.rules import Rules
+from softsense.engine.status import Envelope
+from softsense.settings.sensor import SensorSettings
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The plant's rhythms, in ticks."""
+
+    period: int
+    """The usual time between rows."""
+    gap: int
+    """A longer silence is a shutdown."""
+    lab_interval: int
+    overdue: int
+    """The newest lab result should never be older."""
+    horizon: int
+    """How long after sampling a result, or a correction to it, is still used."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Training results that were not used."""
+
+    sampled: Ticks
+    y: Floats
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    settings: SensorSettings
+    clock: Clock
+    timing: Timing
+    recipe: Recipe
+    rules: Rules
+    model: AutoModel | PaperModel
+    effects: Effects
+    envelope: Envelope
+    trained: Trained
+    left_out: LeftOut
+    first_row: int
+    n_rows: int
+    intake: Intake
+    """With `tail`, the state at the last training row, so that later rows can follow on."""
+    tail: History
+    marks: Floats
+    """For data without times, a digest of each training row, to tell those rows from a new file's."""

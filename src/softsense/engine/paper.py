@@ -1,0 +1,135 @@
+"""The paper's model and its two comparisons, with y(t-1) built by one rule in training and in use."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softsense import gp
+from softsense.clock import Ticks
+from softsense.engine.model import Z95, Floats, Forecast, Samples, Verdict
+
+_MAX_RESULTS = 256
+
+
+@dataclass(frozen=True)
+class Known:
+    """Lab results, to look up y(t-1) in."""
+
+    serial: Ticks
+    sampled: Ticks
+    reported: Ticks
+    y: Floats
+
+    def newest(self, t: Ticks) -> Floats:
+        """At each time, the latest sample that was taken before it and reported by then. NaN if none."""
+        times, values = self._timeline
+        return values[times.searchsorted(t, "right")]
+
+    def __getitem__(self, rows: slice | NDArray[np.generic]) -> "Known":
+        return Known(self.serial[rows], self.sampled[rows], self.reported[rows], self.y[rows])
+
+    @cached_property
+    def _timeline(self) -> tuple[Ticks, Floats]:
+        usable = np.maximum(self.reported, self.sampled + 1)
+        order = np.argsort(usable, kind="stable")
+        sampled = self.sampled[order]
+        leader = np.maximum.accumulate(
+            np.where(sampled == np.maximum.accumulate(sampled), np.arange(len(order)), 0)
+        )
+        return usable[order], np.append(np.nan, self.y[order][leader])
+
+
+@dataclass(frozen=True)
+class PaperModel:
+    mixture: gp.Mixture
+    feedback: Literal["measured", "estimate"] | None
+    interval: int
+    """In free run, how far back t-1 is."""
+    known: Known
+    kind: Literal["paper"] = "paper"
+    edges: ClassVar[Ticks] = np.zeros(1, np.int64)
+    needs_process: ClassVar[bool] = False
+
+    def features(self, H: Floats) -> Floats:
+        return H[:, 0]
+
+    def inputs(self, F: Floats, previous: Floats | None = None) -> Floats:
+        """Equation (7). Where there is no previous result, the training mean stands in."""
+        if self.feedback is None:
+            return F
+        previous = np.full(len(F), np.nan) if previous is None else previous
+        return np.column_stack([F, np.where(np.isnan(previous), self.known.y.mean(), previous)])
+
+    def weights(self, F: Floats) -> Floats:
+        return self.mixture.weights(self.inputs(F))
+
+    def response(self, F: Floats) -> Floats:
+        return self.mixture.predict(self.inputs(F))[0]
+
+    def response_covariance(self, F: Floats) -> Floats:
+        return self.mixture.covariance(self.inputs(F))
+
+
+@dataclass(frozen=True)
+class PaperState:
+    known: Known
+    t: Ticks
+    estimates: Floats
+    """The sensor's own estimates over the last lab interval, for free run."""
+    kind: Literal["paper"] = "paper"
+
+
+class PaperTracker:
+    worn = False
+
+    def __init__(self, model: PaperModel, state: PaperState | None) -> None:
+        self.model = model
+        state = state or PaperState(model.known, np.zeros(0, np.int64), np.zeros(0))
+        self._known, self._t, self._estimates = state.known, state.t, state.estimates
+
+    def state(self) -> PaperState:
+        return PaperState(self._known, self._t, self._estimates)
+
+    @property
+    def newest(self) -> int:
+        return int(self._known.sampled.max()) if len(self._known.y) else 0
+
+    def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast:
+        previous = self._known.newest(t)
+        if self.model.feedback == "estimate":
+            mean, variance, outside = self._run_free(t, F, previous)
+        else:
+            mean, variance, outside = self.model.mixture.blend(self.model.inputs(F, previous))
+        std = np.sqrt(variance + doubt)
+        return Forecast(mean, std, mean - Z95 * std, mean + Z95 * std, np.zeros(len(t)), outside)
+
+    def learn(self, sample: Samples) -> list[Verdict]:
+        known = self._known[-_MAX_RESULTS:]
+        self._known = Known(
+            *(np.append(getattr(known, f.name), getattr(sample, f.name)) for f in fields(known))
+        )
+        return [Verdict(int(sample.serial[0]), True, "")]
+
+    def forget(self, serial: int) -> None:
+        self._known = self._known[self._known.serial != serial]
+
+    def shift(self, ticks: int) -> None:
+        known = self._known
+        self._known = Known(known.serial, known.sampled + ticks, known.reported + ticks, known.y)
+
+    def _run_free(self, t: Ticks, F: Floats, seed: Floats) -> tuple[Floats, ...]:
+        """Feed back the estimate from one lab interval ago. Until there is one, a lab result stands in."""
+        interval, parts, start = self.model.interval, [], 0
+        while start < len(t):
+            rows = slice(start, int(t.searchsorted(t[start] + interval)))
+            back = self._t.searchsorted(t[rows] - interval, "right")
+            previous = np.where(back > 0, np.r_[np.nan, self._estimates][back], seed[rows])
+            parts.append(self.model.mixture.blend(self.model.inputs(F[rows], previous)))
+            needed = max(0, back[-1] - 1)
+            self._t = np.r_[self._t[needed:], t[rows]]
+            self._estimates = np.r_[self._estimates[needed:], parts[-1][0]]
+            start = rows.stop
+        return tuple(np.concatenate(column) for column in zip(*parts, strict=True))

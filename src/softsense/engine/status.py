@@ -1,0 +1,111 @@
+"""Good, uncertain or bad, and why."""
+
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softsense.engine.guard import Codes, Fault
+from softsense.engine.intake import Recipe
+from softsense.engine.model import Flags, Floats
+from softsense.engine.rules import Rules
+
+
+class Condition(IntFlag):
+    """What can be amiss with an estimate, apart from its tags."""
+
+    DOWN = 1
+    UNUSABLE = 2
+    TRAINING = 4
+    REFILLING = 8
+    OVERDUE = 16
+    WORN = 32
+
+
+_WORDS = {
+    Condition.TRAINING: "in the training period",
+    Condition.REFILLING: "filters refilling after a start or stop",
+    Condition.OVERDUE: "lab result overdue",
+    Condition.WORN: "errors have grown: refit advised",
+}
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Where the training data lie, in the standardised inputs that matter to the estimate."""
+
+    low: Floats
+    high: Floats
+    whitening: Floats
+    """Turns inputs into uncorrelated ones of unit variance, shape (d, k)."""
+    reach: float
+    """The squared whitened distance beyond which tags no longer relate as they did."""
+
+    @classmethod
+    def around(cls, Z: Floats, rules: Rules, chosen: NDArray[np.int64], matters: Flags) -> "Envelope":
+        kept = chosen[matters]
+        values, vectors = np.linalg.eigh(rules.correlation[np.ix_(kept, kept)])
+        whitening = np.zeros((len(chosen), len(kept)))
+        whitening[matters] = vectors / np.sqrt(values) @ vectors.T
+        farthest = np.quantile(((Z @ whitening) ** 2).sum(1), 0.999)
+        return cls(
+            np.where(matters, rules.seen_low[chosen], -np.inf),
+            np.where(matters, rules.seen_high[chosen], np.inf),
+            whitening,
+            max(2 * float(farthest), 25.0 + 2 * len(kept)),
+        )
+
+    def strays(self, Z: Floats, outside: Flags | None) -> Flags | None:
+        """The inputs that put each row outside the training data, or None if no row is."""
+        beyond = (self.low > Z) | (self.high < Z)
+        white = Z @ self.whitening
+        apart = np.vecdot(white, white) > self.reach
+        if outside is not None:
+            apart |= outside
+        if np.count_nonzero(apart):
+            apart &= ~beyond.any(1)
+            blame = np.abs(white[apart] @ self.whitening.T) / (np.linalg.norm(self.whitening, axis=1) + 1e-12)
+            beyond[apart] = blame >= 0.8 * blame.max(1, keepdims=True)
+        return beyond if np.count_nonzero(beyond) else None
+
+
+def describe(
+    recipe: Recipe, conditions: Codes, faults: Codes | None, strays: Flags | None
+) -> tuple[list[str], list[str]]:
+    """The status and the reason of each row."""
+    if faults is None and strays is None and not np.count_nonzero(conditions):
+        return ["good"] * len(conditions), [""] * len(conditions)
+    if faults is None:
+        faults = np.zeros((len(conditions), 0), np.int8)
+    if strays is None:
+        strays = np.zeros((len(conditions), 0), bool)
+    signs = np.column_stack([conditions, faults, strays])
+    starts = np.flatnonzero(np.r_[True, (signs[1:] != signs[:-1]).any(1)]).tolist()
+    statuses, reasons = [], []
+    for start, end in zip(starts, [*starts[1:], len(signs)], strict=True):
+        status, reason = _words(recipe, Condition(int(conditions[start])), faults[start], strays[start])
+        statuses += [status] * (end - start)
+        reasons += [reason] * (end - start)
+    return statuses, reasons
+
+
+def _words(recipe: Recipe, conditions: Condition, faults: Codes, strays: Flags) -> tuple[str, str]:
+    if Condition.DOWN in conditions:
+        return "bad", "unit down or period excluded"
+    parts = []
+    for code in sorted(set(faults.tolist()) - {0}, reverse=True):
+        names = _list([recipe.channels[j] for j in np.flatnonzero(faults == code)])
+        parts.append(f"{names} {Fault(code).name.lower().replace('_', ' ')}")
+    if Condition.UNUSABLE in conditions:
+        return "bad", "; ".join(["too few sound tags", *parts])
+    if strays.any():
+        parts.append(
+            f"outside the training data: {_list([recipe.inputs[j] for j in np.flatnonzero(strays)])}"
+        )
+    parts += [words for condition, words in _WORDS.items() if condition in conditions]
+    return "uncertain" if parts else "good", "; ".join(parts)
+
+
+def _list(names: list[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)

@@ -1,0 +1,111 @@
+"""What a sensor learned, as tables in engineering units."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import SECOND
+from softsense.engine.effects import dead_time_and_lag
+from softsense.engine.fitted import Fitted
+from softsense.names import fold
+
+
+def step_responses(fitted: Fitted) -> pd.DataFrame:
+    steps = fitted.effects.steps / fitted.rules.scale[fitted.recipe.chosen]
+    return pd.DataFrame(
+        steps, pd.Index(fitted.model.edges / SECOND, name="elapsed"), list(fitted.recipe.inputs)
+    )
+
+
+def gains(fitted: Fitted) -> pd.DataFrame:
+    responses, effects = step_responses(fitted), fitted.effects
+    signs = {fold(name): tag.sign for name, tag in fitted.settings.tags.items()}
+    timing = [dead_time_and_lag(responses[name].to_numpy(), responses.index.to_numpy()) for name in responses]
+    table = pd.DataFrame(
+        {
+            "importance": effects.importance,
+            "gain": responses.iloc[-1].to_numpy(),
+            "gain_std": effects.gain_std / fitted.rules.scale[fitted.recipe.chosen],
+            "dead_time": [dead_time for dead_time, _ in timing],
+            "lag": [lag for _, lag in timing],
+            "expected_sign": pd.array([signs.get(fold(name)) for name in responses], object),
+        },
+        pd.Index(responses.columns, name="input"),
+    )
+    expected = np.array([{"+": 1, "-": -1}.get(signs.get(fold(name)) or "", 0) for name in responses])
+    table["contradicts"] = expected * table["gain"] < -table["gain_std"]
+    return table.sort_values("importance", ascending=False, kind="stable")
+
+
+def regimes(fitted: Fitted) -> pd.DataFrame:
+    found, chosen, names = fitted.effects.regimes, fitted.recipe.chosen, np.array(fitted.recipe.inputs)
+    table = pd.DataFrame(
+        found.centres * fitted.rules.scale[chosen] + fitted.rules.centre[chosen], columns=names
+    )
+    table.insert(0, "target", found.targets, allow_duplicates=True)
+    table.insert(0, "share", found.shares, allow_duplicates=True)
+    telling = []
+    for contrast in found.contrasts:
+        best = np.argsort(-np.abs(contrast))[:3]
+        best = best[np.abs(contrast[best]) > np.abs(contrast).max() / 2]
+        telling.append(", ".join(f"{'high' if contrast[j] > 0 else 'low'} {names[j]}" for j in best))
+    return table.assign(set_apart_by=telling).set_axis(pd.RangeIndex(1, len(table) + 1, name="regime"))
+
+
+def left_out(fitted: Fitted) -> pd.DataFrame:
+    out = fitted.left_out
+    return pd.DataFrame(
+        {"sampled_at": fitted.clock.times(out.sampled), "value": out.y, "reason": list(out.reasons)}
+    )
+
+
+def summary(fitted: Fitted) -> dict[str, Any]:
+    clock, timing, model = fitted.clock, fitted.timing, fitted.model
+    facts: dict[str, Any] = {
+        "target": fitted.settings.target,
+        "method": fitted.settings.method,
+        "inputs": list(fitted.recipe.inputs),
+        "trained_from": str(clock.time(fitted.first_row)),
+        "trained_until": str(clock.time(fitted.trained.until)),
+        "rows": fitted.n_rows,
+        "results": len(fitted.trained.y) - len(fitted.left_out.y),
+        "left_out": len(fitted.left_out.y),
+        "row_period": clock.spell(timing.period),
+        "lab_interval": clock.spell(timing.lab_interval),
+        "lab_overdue_after": clock.spell(timing.overdue),
+        "lab_horizon": clock.spell(timing.horizon),
+        "regimes": len(fitted.effects.regimes.shares),
+    }
+    if model.kind == "auto":
+        return facts | {
+            "log_target": model.warp.log_range is not None,
+            "lab_noise": float(np.sqrt(model.kernel.noise) * model.warp.unit),
+            "memory": clock.spell(model.edges[-1]),
+        }
+    mixture = model.mixture
+    gate = (
+        {"n_neighbors": mixture.n_neighbors}
+        if mixture.n_neighbors
+        else {"radius_factor": mixture.radius_factor}
+    )
+    return facts | {"feedback": model.feedback or "none", "mmd": mixture.mmd, **gate}
+
+
+def model_notes(fitted: Fitted) -> list[str]:
+    model = fitted.model
+    if model.kind == "auto":
+        return []
+    notes = list(model.mixture.notes)
+    if model.feedback:
+        source = (
+            "the newest lab result known"
+            if model.feedback == "measured"
+            else "the sensor's own earlier estimate"
+        )
+        notes.append(f"y(t-1) is {source}. Gains are those with y(t-1) held still.")
+    if len(model.mixture.labels) < len(fitted.trained.y) - len(fitted.left_out.y):
+        notes.append(
+            f"The training results were thinned evenly to {len(model.mixture.labels):,} (paper.max_results)."
+        )
+    return notes

@@ -1,0 +1,142 @@
+"""Choosing a sensor's inputs from a process table, and reading them from it."""
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import Clock, Ticks
+from softsense.engine.intake import Columns, Recipe
+from softsense.engine.model import Floats
+from softsense.errors import DataError, SettingsError
+from softsense.formula import Formula
+from softsense.names import find_name, fold
+from softsense.plantdata import Export
+from softsense.settings.base import seconds
+from softsense.settings.sensor import SensorSettings
+
+MAX_INPUTS = 300
+_LEAST_PRESENT = 0.5
+
+
+def choose_inputs(
+    process: Export, settings: SensorSettings, clock: Clock, times: Ticks, until: int
+) -> tuple[Recipe, list[str]]:
+    """The recipe that the settings and the training rows call for, and a note on each tag left out."""
+    table, where = process.table, _where(process)
+    seen = int(times.searchsorted(until))
+    if seen < 2:
+        raise DataError(
+            f"There is nothing to train on: the process data runs from {clock.time(times[0])} to "
+            f"{clock.time(times[-1])}"
+            + (f", and --until is {settings.until}." if settings.until is not None else ".")
+        )
+    derived = {name: Formula(text) for name, text in settings.derived.items()}
+    for name, formula in derived.items():
+        if fold(name) in map(fold, table.columns):
+            raise SettingsError(f"The derived input {name!r} has the name of a column. Give it another.")
+        if fold(settings.target) in map(fold, formula.names):
+            raise SettingsError(f"The derived input {name!r} uses the target, which is not known in time.")
+    for name in settings.tags:
+        find_name(name, [*table.columns, *derived], where)
+    barred = {find_name(name, [*table.columns, *derived], where) for name in settings.exclude}
+    if settings.include is None:
+        wanted = [name for name in table.columns if pd.api.types.is_numeric_dtype(table[name])]
+    else:
+        wanted = list(
+            dict.fromkeys(find_name(name, [*table.columns, *derived], where) for name in settings.include)
+        )
+    wanted = [name for name in wanted if name not in derived and fold(name) != fold(settings.target)]
+    excluded = tuple(
+        (moment(start, clock, times, "exclude_periods"), moment(end, clock, times, "exclude_periods"))
+        for start, end in settings.exclude_periods
+    )
+    if any(end < start for start, end in excluded):
+        raise SettingsError("exclude_periods: write each period's start before its end.")
+
+    def recipe(inputs: list[str]) -> Recipe:
+        made = {name: settings.derived[name] for name in inputs if name in derived}
+        sources = [tag for name in made for tag in derived[name].names if tag not in derived[name].text_names]
+        tags = [name for name in inputs if name not in made] + [
+            find_name(tag, table.columns, where) for tag in sources
+        ]
+        return Recipe(tuple(dict.fromkeys(tags)), made, tuple(inputs), settings.down_when, excluded)
+
+    full = recipe([name for name in [*wanted, *derived] if name not in barred])
+    X, down = full.apply(times[:seen], *read_columns(process, full, seen))
+    if np.count_nonzero(~down) < 2:
+        raise DataError("The unit is down, or the period excluded, in every training row. Check down_when.")
+    flaws = {
+        name: _flaw(X[~down, j], name, settings) for name, j in zip(full.inputs, full.chosen, strict=True)
+    }
+    notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
+    if counter := _counter(table.columns[0], full, X):
+        flaws[counter] = "it counts the rows"
+        notes.append(f"{counter} is not used: it counts the rows.")
+    inputs = [name for name, flaw in flaws.items() if not flaw]
+    if not inputs:
+        raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
+    if len(inputs) > MAX_INPUTS:
+        raise DataError(
+            f"{len(inputs)} inputs is more than {MAX_INPUTS}. List the likely ones under `include`."
+        )
+    return recipe(inputs), notes
+
+
+def read_columns(process: Export, recipe: Recipe, rows: int | None = None) -> tuple[Floats, Columns]:
+    """The recipe's numeric tags as a matrix, and the tags that its formulas name."""
+    table, where = process.table.iloc[:rows], _where(process)
+
+    def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
+        values = table[find_name(tag, table.columns, where)]
+        if text:
+            return np.asarray(values.astype("string").to_numpy(object, na_value=None))
+        if values.notna().any() and not pd.api.types.is_numeric_dtype(values):
+            example = values.dropna().iloc[0]
+            raise DataError(
+                f"{tag!r} in {where} holds text, such as {example!r}, where numbers are needed. "
+                f"To use a text tag, compare it in a formula: `{tag}` == {example!r}."
+            )
+        return np.asarray(values.to_numpy(float, na_value=np.nan))
+
+    readings = np.empty((len(table), len(recipe.tags)))
+    for j, tag in enumerate(recipe.tags):
+        readings[:, j] = column(tag)
+    return readings, {tag: column(tag, tag in recipe.text_tags) for tag in recipe.named}
+
+
+def moment(value: int | str, clock: Clock, times: Ticks, name: str) -> int:
+    """A time from the settings: a date, a row number, or a duration after the first row."""
+    try:
+        return clock.tick(value)
+    except DataError as error:
+        try:
+            seconds(str(value))
+        except ValueError:
+            raise SettingsError(f"{name}: {error}") from None
+        return int(times[0]) + clock.span(value, name)
+
+
+def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
+    stated = [tag.range for key, tag in settings.tags.items() if fold(key) == fold(name) and tag.range]
+    low, high = stated[0] if stated else (None, None)
+    sound = x[
+        np.isfinite(x) & (x >= (-np.inf if low is None else low)) & (x <= (np.inf if high is None else high))
+    ]
+    if len(sound) < max(2, _LEAST_PRESENT * len(x)):
+        return f"it has a sound value in only {len(sound) / len(x):.0%} of the training rows"
+    return (
+        "it never changes in the training rows"
+        if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max())
+        else ""
+    )
+
+
+def _counter(first: str, recipe: Recipe, X: Floats) -> str | None:
+    """The table's first column, if it is an input that only rises in equal steps."""
+    if first not in recipe.inputs or len(recipe.inputs) == 1:
+        return None
+    steps = np.diff(X[:, recipe.channels.index(first)])
+    return first if steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0) else None
+
+
+def _where(process: Export) -> str:
+    return ", ".join(process.files[:3]) or "the process table"

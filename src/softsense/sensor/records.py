@@ -1,0 +1,147 @@
+"""A plant's process rows and lab reports, on one clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import NEVER, Clock, Ticks
+from softsense.engine.intake import Columns, Recipe
+from softsense.engine.model import Floats
+from softsense.errors import DataError
+from softsense.names import find_name, fold
+from softsense.plantdata import Export, Sources, align_lab, lab_reports, read_export
+from softsense.sensor.inputs import choose_inputs, moment, read_columns
+from softsense.sensor.sampling import Filling, find_filling, real_samples
+from softsense.settings.sensor import SensorSettings
+
+
+@dataclass(frozen=True)
+class Records:
+    """What a sensor trains on or replays."""
+
+    settings: SensorSettings
+    process: Export
+    lab: Export | None
+    clock: Clock
+    times: Ticks
+    results: pd.DataFrame
+    """A row per report: sampled_at and reported_at in ticks, value (NaN withdraws), and sample_id."""
+    filling: tuple[Filling, float]
+    assumption: str
+    """When results are taken to be known, in a sentence."""
+    notes: tuple[str, ...]
+
+    @property
+    def until(self) -> int:
+        return _until(self.settings, self.clock, self.times)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return choose_inputs(self.process, self.settings, self.clock, self.times, self.until)[0]
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """The tags and derived inputs; NaN where the unit is down or the period is excluded."""
+        X, down = self.recipe.apply(self.times, *self.readings(self.recipe))
+        X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, self.recipe.chosen]
+        return pd.DataFrame(X, self.clock.times(self.times), list(self.recipe.inputs))
+
+    def readings(self, recipe: Recipe) -> tuple[Floats, Columns]:
+        return read_columns(self.process, recipe)
+
+
+def prepare(
+    process: Sources | Records,
+    lab: Sources | None,
+    settings: SensorSettings,
+    trained: tuple[Clock, tuple[Filling, float]] | None = None,
+) -> Records:
+    """Read the tables and time the lab reports. A `trained` sensor brings its clock and its rule for filling."""
+    if isinstance(process, Records):
+        return replace(process, settings=settings)
+    rows = read_export(process, role="process")
+    clock = trained[0] if trained else Clock.of(rows.table.index, settings.period)
+    times = clock.ticks(rows.table.index)
+    if np.any(np.diff(times) <= 0):
+        at = rows.table.index[1:][np.diff(times) <= 0][0]
+        raise DataError(f"The process times do not increase at {at}. Give each row a time of its own.")
+    labs = None if lab is None else align_lab(rows, read_export(lab, role="lab"), must_overlap=not trained)
+    if labs is None and trained and fold(settings.target) not in map(fold, rows.table.columns):
+        reports = pd.DataFrame(columns=["sampled_at", "reported_at", "value", "sample_id"])
+    else:
+        reports = lab_reports(labs or _target_column(rows, settings.target), settings.target)
+
+    sampled, values = clock.ticks(reports["sampled_at"]), reports["value"].to_numpy(float)
+    stamped = reports["reported_at"].notna().to_numpy()
+    filling: tuple[Filling, float] = ("none", 0.0)
+    real, notes = np.ones(len(values), bool), []
+    if _is_trend(sampled, times) and not stamped.any() and reports["sample_id"].isna().all():
+        seen = sampled < _until(settings, clock, times)
+        filling = trained[1] if trained else find_filling(sampled[seen], values[seen])
+        real = real_samples(sampled, values, *filling)
+    if filling[0] != "none":
+        notes.append(
+            f"{settings.target} is {filling[0]} between samples, so only its {real.sum():,} real samples "
+            f"of {len(real):,} values are used."
+        )
+    if settings.period and not clock.row:
+        notes.append("The data has its own times, so the period is not used.")
+
+    reports, sampled, stamped = reports[real], sampled[real], stamped[real]
+    reported, assumption = _assume_reported(sampled, stamped, settings, clock)
+    if filling[0] == "interpolated":  # a corner shows only in the row after it
+        reported = np.maximum(reported, np.r_[times, NEVER][times.searchsorted(sampled, "right")])
+    reported[stamped] = clock.ticks(reports["reported_at"][stamped])
+    if (early := reported < sampled).any():
+        raise DataError(
+            f"The sample of {clock.time(sampled[early][0])} is reported before it was taken, at "
+            f"{clock.time(reported[early][0])}. Mend its times in {_named(labs, 'the lab table')}."
+        )
+    results = reports.assign(sampled_at=sampled, reported_at=reported).reset_index(drop=True)
+    return Records(settings, rows, labs, clock, times, results, filling, assumption, tuple(notes))
+
+
+def _until(settings: SensorSettings, clock: Clock, times: Ticks) -> int:
+    return NEVER if settings.until is None else moment(settings.until, clock, times, "until")
+
+
+def _target_column(rows: Export, target: str) -> Export:
+    name = find_name(
+        target, rows.table.columns, f"{_named(rows, 'the process table')}, and no lab file was given"
+    )
+    return replace(rows, table=rows.table[[name]])
+
+
+def _named(export: Export | None, otherwise: str) -> str:
+    files: Iterable[str] = export.files if export else ()
+    return ", ".join(files) or otherwise
+
+
+def _is_trend(sampled: Ticks, times: Ticks) -> bool:
+    """Whether the results start out as often as the process rows, as a historian's tag would."""
+    if len(sampled) < 2 or len(times) < 2 or np.any(np.diff(sampled) <= 0):
+        return False
+    return bool(np.median(np.diff(sampled[:16])) <= 1.5 * np.median(np.diff(times[:16])))
+
+
+def _assume_reported(
+    sampled: Ticks, stamped: np.typing.NDArray[np.bool_], settings: SensorSettings, clock: Clock
+) -> tuple[Ticks, str]:
+    """When results count as known if they do not say, and that rule in words."""
+    if settings.lab_delay is None:
+        later = np.unique(sampled)
+        reported = np.r_[later, NEVER][later.searchsorted(sampled, "right")]
+        rule = "when the next sample is taken, since no lab delay was given (--lab-delay)"
+    else:
+        delay = clock.span(settings.lab_delay, "The lab delay")
+        reported = sampled + delay
+        rule = f"{clock.spell(delay)} after sampling" if delay else "as soon as they are sampled"
+    if not stamped.any():
+        return reported, f"Lab results count as known {rule}."
+    others = "" if stamped.all() else f", and those without one {rule}"
+    return reported, f"Lab results count as known from their reporting times{others}."

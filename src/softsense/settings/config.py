@@ -1,5 +1,6 @@
 """The config file: a sensor's settings at the top, then its files, and sections for the rest."""
 
+import glob
 import json
 import re
 import tomllib
@@ -16,9 +17,18 @@ from softsense.settings.serving import ServeSettings
 
 MAX_BYTES = 16 * 2**20
 
-Files = Annotated[
-    tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
-]
+
+def _files(value: object) -> object:
+    files = [value] if isinstance(value, str | Path) else value
+    for file in files if isinstance(files, list) else ():
+        if not file:
+            raise ValueError("give the name of a file, or leave the setting out")
+        if re.search(r"[\x00-\x1f]", str(file)):  # TOML took a backslash for an escape
+            raise ValueError(f"{file!r} is not a file name. Put Windows paths in single quotes")
+    return files
+
+
+Files = Annotated[tuple[Path, ...], BeforeValidator(_files)]
 
 
 class Job(SensorSettings):
@@ -81,16 +91,17 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise SettingsError(f"{path} is over {MAX_BYTES // 2**20} MB, too large to be a config file.")
-        # JSON's rule for telling UTF-8 from UTF-16, with or without a mark, serves for any such text.
-        return tomllib.loads(data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise SettingsError(f"Cannot read the config {path}: {error.strerror}. Check its name.") from None
+    if len(data) > MAX_BYTES:
+        raise SettingsError(f"{path} is over {MAX_BYTES // 2**20} MB, too large to be a config file.")
+    try:
+        # JSON's rule for telling UTF-8 from UTF-16, with or without a mark, serves for any such text.
+        return tomllib.loads(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(
             f'{path} is not valid TOML: {error}. Put text in straight quotes, as in lab_delay = "4h", '
             "and Windows paths in single ones, as in lab = 'C:\\exports\\lab.csv'."
@@ -101,7 +112,7 @@ def _anchor(value: Any, folder: Path) -> Any:
     """`value`, with every path in it taken from `folder`."""
     match value:
         case Path():
-            return folder / value.expanduser()
+            return folder / (value.expanduser() if value.parts[:1] == ("~",) else value)
         case dict():
             return {key: _anchor(item, folder) for key, item in value.items()}
         case (Path(), *_):
@@ -113,7 +124,8 @@ def _anchor(value: Any, folder: Path) -> Any:
 
 def _matches(path: Path) -> list[Path]:
     """The files that a `*` in the last part of `path` matches. With none, the reader will say so."""
-    return ("*" in path.name and sorted(path.parent.glob(re.sub(r"\*+", "*", path.name)))) or [path]
+    pattern = "*".join(map(glob.escape, re.split(r"\*+", path.name)))
+    return ("*" in pattern and sorted(path.parent.glob(pattern))) or [path]
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ OPERATING_POINTS = np.array([[16.0, 0.066, 56.0], [20.0, 0.060, 58.0], [24.0, 0.
 
 
 def reactor(seed: int = 0, days: float = 60) -> Plant:
-    """Five tags every 5 minutes, and `phenol` at the outlet (wt%), sampled every 4 hours and about 2 hours late.
+    """Five tags every 5 minutes, and outlet `phenol` (wt%) sampled every 4 hours, about 2 hours late.
 
     The catalyst's age, and the water and recycled product in the phenol feed, are not measured.
     """

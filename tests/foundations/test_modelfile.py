@@ -1,0 +1,135 @@
+import io
+import json
+import zipfile
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pytest
+from numpy.typing import NDArray
+
+from softsense import modelfile
+from softsense.errors import ModelFileError
+from softsense.settings.sensor import SensorSettings
+
+
+@dataclass(frozen=True)
+class Line:
+    slope: float
+    kind: Literal["line"] = "line"
+
+
+@dataclass(frozen=True)
+class Table:
+    values: NDArray[np.float64] | None
+    kind: Literal["table"] = "table"
+
+
+@dataclass(frozen=True)
+class Model:
+    parts: tuple[Line | Table, ...]
+    settings: SensorSettings
+    span: tuple[int, int | str]
+    by_tag: dict[str, list[float]]
+    by_row: dict[int, bool]
+    extra: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rising(Line):
+    offset: float = 0.5
+
+    def __post_init__(self):
+        if self.slope < 0:
+            raise ValueError("the slope is negative")
+
+
+VALUES = np.asfortranarray(np.random.default_rng(0).normal(size=(3, 2)))
+MODEL = Model(
+    parts=(Line(np.float64(0.1)), Table(None), Table(VALUES)),
+    settings=SensorSettings(target="苯酚", bounds=(0, np.inf), lab_delay=3, tags={"a": {"sign": "+"}}),
+    span=(np.int64(2**63 - 1), "4h"),
+    by_tag={"$array": [np.inf, -np.inf]},
+    by_row={7: True},
+    extra={"m": [1, None]},
+)
+DATA = modelfile.pack(MODEL)
+
+
+def assert_intact(model):
+    np.testing.assert_array_equal(model.parts[2].values, VALUES)
+    assert replace(model, parts=model.parts[:2]) == replace(MODEL, parts=MODEL.parts[:2])
+
+
+def rezip(changes, compression=zipfile.ZIP_STORED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(DATA)) as old, zipfile.ZipFile(buffer, "w", compression) as new:
+        for name, data in ({name: old.read(name) for name in old.namelist()} | changes).items():
+            new.writestr(name, data)
+    return buffer.getvalue()
+
+
+def test_a_value_comes_back_exactly(tmp_path):
+    modelfile.save(MODEL, tmp_path / "m")
+    loaded = modelfile.load(Model, tmp_path / "m")
+    assert_intact(loaded)
+    assert modelfile.pack(loaded) == DATA
+    assert np.isnan(modelfile.unpack(Line, modelfile.pack(Line(np.nan)), "m").slope)
+
+
+def test_a_file_packed_again_by_an_archiver_still_opens():
+    assert_intact(modelfile.unpack(Model, rezip({"arrays/": b""}, zipfile.ZIP_DEFLATED), "m"))
+
+
+def test_a_field_added_since_the_file_was_written_takes_its_default():
+    assert modelfile.unpack(Rising, modelfile.pack(Line(2.0)), "m") == Rising(2.0, offset=0.5)
+
+
+def test_a_newer_version_asks_for_an_upgrade():
+    with pytest.raises(ModelFileError, match=r"m\.softsense comes from a newer softsense.*Upgrade"):
+        modelfile.unpack(Model, rezip({"header.json": json.dumps({"version": 99})}), "m.softsense")
+
+
+def test_damage_to_any_byte_is_refused_or_harmless():
+    refused = 0
+    for place in range(len(DATA)):
+        damaged = bytearray(DATA)
+        damaged[place] ^= 1 << place % 8
+        try:
+            assert_intact(modelfile.unpack(Model, bytes(damaged), "m"))
+        except ModelFileError:
+            refused += 1
+    assert refused > len(DATA) / 2
+
+
+def test_a_file_cut_short_is_refused():
+    for length in range(0, len(DATA), 7):
+        with pytest.raises(ModelFileError, match="softsense model"):
+            modelfile.unpack(Model, DATA[:length], "m")
+
+
+@pytest.mark.parametrize(
+    ("cls", "data", "message"),
+    [
+        (Model, b"time,a\n1,2\n", "not a softsense model"),
+        (Model, rezip({"value.json": b"{}"}), "checksum"),
+        (Model, rezip({"arrays/0.npy": bytes(5_000_000)}, zipfile.ZIP_DEFLATED), "unpacks to more than"),
+        (Model, rezip({}, zipfile.ZIP_BZIP2), "compression"),
+        (Line, DATA, "damaged"),
+        (Rising, modelfile.pack(Line(-1.0)), "the slope is negative"),
+    ],
+    ids=["csv", "edited", "swollen", "bzip2", "another class", "invalid"],
+)
+def test_other_files_are_refused_with_the_cause(cls, data, message):
+    with pytest.raises(ModelFileError, match=message):
+        modelfile.unpack(cls, data, "m")
+
+
+def test_objects_are_never_pickled():
+    with pytest.raises(ValueError, match="allow_pickle"):
+        modelfile.pack(Table(np.array([{}], dtype=object)))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ModelFileError, match=r"absent\.softsense"):
+        modelfile.load(Model, tmp_path / "absent.softsense")

@@ -1,18 +1,30 @@
 """Writing a file so that it is either whole or not there."""
 
 import os
-import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from softsense.errors import SettingsError
 
 
-def check_writable(path: str | Path) -> None:
-    """Refuse a place where no file can go. Call it before long work, to fail early."""
-    path = Path(path)
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Before any long work, refuse an output that cannot be written, or that would destroy an input."""
+    taken = {path: "an input" for path in inputs if path is not None}
+    for path in filter(None, outputs):
+        _check_writable(path)
+        for other, role in taken.items():
+            if (
+                path.samefile(other)
+                if path.exists() and other.exists()
+                else path.resolve() == other.resolve()
+            ):
+                raise SettingsError(f"Will not write {path}: it is also {role}. Choose another name.")
+        taken[path] = "another output"
+
+
+def _check_writable(path: Path) -> None:
     if path.exists() and not path.is_file():
         what = "a folder" if path.is_dir() else "not an ordinary file"
         raise SettingsError(f"Cannot write {path}: it is {what}. Give the name of a file.")
@@ -24,9 +36,9 @@ def check_writable(path: str | Path) -> None:
 def replacing(path: str | Path) -> Iterator[Path]:
     """A temporary file to write, which takes the place of `path` if the block ends well."""
     final = Path(os.path.realpath(path))  # through a link, not over it
-    temporary = final.parent / f".{secrets.token_hex(6)}.part{final.suffix}"
+    temporary = final.parent / f".{os.urandom(6).hex()}.part{final.suffix}"
     try:
-        check_writable(path)
+        _check_writable(Path(path))
         temporary.touch(exist_ok=False)
         if final.exists():
             shutil.copymode(final, temporary)

@@ -11,9 +11,16 @@ import typer
 
 import softsense
 from softsense.cli import output
+from softsense.cli.demo import demo
+from softsense.cli.fleet import fleet
+from softsense.cli.training import backtest, fit
+from softsense.cli.using import predict, show
 from softsense.errors import SoftSenseError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for command in (demo, backtest, fit, predict, show, fleet):
+    app.command()(command)
 
 
 def _version(wanted: bool) -> None:

@@ -1,14 +1,15 @@
-"""Options that several commands share, and the checks that go with them."""
+"""Options that several commands share."""
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from softsense.atomic import check_outputs as check_outputs
 from softsense.errors import SettingsError
 
 
@@ -83,23 +84,6 @@ def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__dict__["__signature__"] = inspect.Signature(own + flags)
     with_flags.__annotations__ = {each.name: each.annotation for each in own + flags}
     return with_flags
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Before any long work, refuse an output that cannot be written, or that would destroy an input."""
-    from softsense.atomic import check_writable
-
-    taken = {path: "an input" for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        check_writable(path)
-        for other, role in taken.items():
-            if (
-                path.samefile(other)
-                if path.exists() and other.exists()
-                else path.resolve() == other.resolve()
-            ):
-                raise SettingsError(f"Will not write {path}: it is also {role}. Choose another name.")
-        taken[path] = "another output"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from softsense.errors import SettingsError
 from softsense.settings.reading import ReadSettings
@@ -28,6 +28,14 @@ def _files(value: object) -> object:
     return files
 
 
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,59}", name):
+        raise ValueError(
+            f"{name!r} cannot name a file. Use up to 60 letters, digits, spaces, '.', '-' and '_'"
+        )
+    return name
+
+
 Files = Annotated[tuple[Path, ...], BeforeValidator(_files)]
 
 
@@ -43,6 +51,19 @@ class Job(SensorSettings):
     read: ReadSettings = ReadSettings()
     """How to read the files, where that cannot be told from them."""
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (*self.process, *(self.lab or ()))
+
+    def check_complete(self, *, target: bool = True) -> None:
+        """Say what is missing, before any file is read."""
+        if not self.process:
+            raise SettingsError(
+                'Name the process data: pass its file, or set process = "FILE" in the config.'
+            )
+        if target:
+            self.sensor()
+
     def sensor(self) -> SensorSettings:
         """The part that a model file stores."""
         if self.target is None:
@@ -57,8 +78,8 @@ class Job(SensorSettings):
 class Member(Job):
     """One sensor of a fleet. What it does not set comes from the top of the file."""
 
-    name: str | None = None
-    """The name of its output files. By default, its target."""
+    name: Annotated[str, AfterValidator(_name)] | None = None
+    """The name of its output files, and so of the sensor in the live service. By default, its target."""
 
 
 class Config(Job):

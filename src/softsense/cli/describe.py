@@ -1,0 +1,125 @@
+"""Results as the commands print them: for a person, or as JSON."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from softsense.cli import output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from softsense.scoring import Backtest
+    from softsense.sensor import Replay, SoftSensor
+
+_LISTED = 8
+
+
+def sensor(sensor: "SoftSensor", as_json: bool) -> None:
+    summary, gains, left_out = sensor.summary(), sensor.gains(), sensor.left_out()
+    if as_json:
+        output.as_json(
+            summary
+            | {
+                "units": sensor.units,
+                "gains": _records(gains.reset_index()),
+                "results_left_out": _records(left_out),
+                "notes": sensor.notes,
+                "settings": sensor.settings.model_dump(mode="json", exclude_defaults=True),
+            }
+        )
+        return
+    facts = {key.replace("_", " "): _fact(value) for key, value in summary.items() if key != "inputs"}
+    output.say("\n".join(f"{key:{max(map(len, facts))}}  {value}" for key, value in facts.items()) + "\n")
+    _gains(sensor, gains)
+    results = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in left_out.itertuples()]
+    more = [f"and {len(results) - _LISTED} more, listed by --json"] * (len(results) > _LISTED)
+    output.bullets("Lab results left out", results[:_LISTED] + more)
+    output.bullets("Notes", sensor.notes)
+
+
+def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
+    from softsense.settings.base import spell
+
+    def span(length: float) -> str:
+        if length != length:
+            return "-"
+        return f"{length:.3g} rows" if sensor.clock.kind == "rows" else spell(length)
+
+    def named(tag: str) -> str:
+        return f"{tag} ({sensor.units[tag]})" if tag in sensor.units else tag
+
+    rows = [
+        [
+            named(row.Index),
+            f"{row.importance:.0%}",
+            f"{row.gain:+.3g}",
+            f"{1.96 * row.gain_std:.2g}",
+            span(row.dead_time),
+            span(row.lag),
+        ]
+        for row in gains.itertuples()
+    ]
+    output.table(["Input", "Importance", "Gain", "+/- (95%)", "Dead time", "Lag"], rows)
+    target = named(sensor.settings.target)
+    output.say(f"\nA gain is the settled change in {target} for one unit more of that input alone.")
+    wrong = gains[gains["contradicts"]]
+    output.bullets(
+        "Gains against expectation",
+        [
+            f"{row.Index}: {row.gain:+.3g}, where {row.expected_sign} was expected"
+            for row in wrong.itertuples()
+        ],
+        "yellow",
+    )
+
+
+def backtest(result: "Backtest", as_json: bool) -> None:
+    if as_json:
+        output.as_json(result.to_dict())
+        return
+    scores = result.table()
+    output.say(f"{result.heading}\n", "bold")
+    output.table(["Method", *scores.columns], scores.itertuples())
+    output.say(f"\n{result.assumption}\n\n{result.verdict}")
+    output.bullets("Before deployment", result.concerns, "yellow")
+    output.bullets("Notes", result.notes)
+
+
+def replay(replay: "Replay", as_json: bool) -> None:
+    estimates = replay.estimates
+    status, labs = estimates["status"].value_counts(), replay.labs["outcome"].value_counts()
+    reasons = estimates["reason"][estimates["status"] != "good"].value_counts().head(3)
+    training = int(estimates["training"].sum())
+    if as_json:
+        counts = {"status": status.to_dict(), "reasons": reasons.to_dict(), "lab_results": labs.to_dict()}
+        output.as_json({"rows": len(estimates), "training_rows": training, **counts})
+        return
+    output.say(f"{len(estimates):,} rows: {_counts(status)}.")
+    if training:
+        output.say(f"{training:,} lie in the training period, so they are no test of the sensor.")
+    known = _counts(labs.rename({"repeated": "already known"}))
+    output.say(f"Lab results: {known or 'none given, so none corrected the estimates'}.")
+    output.bullets("Commonest reasons", [f"{reason} ({count:,} rows)" for reason, count in reasons.items()])
+
+
+def written(paths: Iterable[Path | None], as_json: bool) -> None:
+    if (names := [str(path) for path in paths if path]) and not as_json:
+        output.say(f"\nWrote {' and '.join(names)}")
+
+
+def _counts(counts: "pd.Series") -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def _fact(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        f"{value:.3g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    )
+
+
+def _records(table: "pd.DataFrame") -> Any:
+    return json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))

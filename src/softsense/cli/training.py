@@ -1,0 +1,105 @@
+"""`fit` and `backtest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from softsense.atomic import check_outputs
+from softsense.cli import describe, options, output
+
+if TYPE_CHECKING:
+    from softsense.plantdata import Export
+    from softsense.scoring import Backtest
+    from softsense.settings.config import Config
+
+
+@options.reading_flags
+def fit(
+    process: options.ProcessFiles = None,
+    *,
+    lab: options.LabFiles = None,
+    target: options.Target = None,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
+    lab_delay: options.LabDelay = None,
+    until: options.Until = None,
+    method: options.Method = None,
+    period: options.Period = None,
+    config: options.ConfigFile = None,
+    report: options.Report = None,
+    json: options.Json = False,
+    read: dict[str, Any],
+) -> None:
+    """Train a sensor and save it.
+
+    Example: softsense fit process.csv --lab lab.csv --target phenol -o phenol.softsense
+    """
+    from softsense.settings.config import load_config
+
+    flags = {"target": target, "lab_delay": lab_delay, "until": until, "method": method, "period": period}
+    job = load_config(config, process=process or None, lab=lab or None, read=read, **flags)
+    job.check_complete()
+    check_outputs([out, report], [config, *job.files])
+    with output.progress() as progress:
+        exports = read_exports(job, progress)
+        from softsense.sensor import SoftSensor
+
+        sensor = SoftSensor(config=job.sensor()).fit(*exports, progress=progress)
+        if report:  # first, since it can fail, and a command that fails should replace no model
+            from softsense.report import write_report
+            from softsense.scoring import review
+
+            write_report(review(sensor, *exports, progress=progress), report, progress)
+        sensor.save(out)
+    describe.sensor(sensor, json)
+    describe.written([out, report], json)
+
+
+@options.reading_flags
+def backtest(
+    process: options.ProcessFiles = None,
+    *,
+    lab: options.LabFiles = None,
+    target: options.Target = None,
+    lab_delay: options.LabDelay = None,
+    until: options.Until = None,
+    method: options.Method = None,
+    period: options.Period = None,
+    config: options.ConfigFile = None,
+    report: options.Report = None,
+    json: options.Json = False,
+    read: dict[str, Any],
+) -> None:
+    """Train on the earlier data, and score the rest as if live, beside standard practice.
+
+    Example: softsense backtest process.csv --lab lab.csv --target phenol --report report.html
+    """
+    from softsense.settings.config import load_config
+
+    flags = {"target": target, "lab_delay": lab_delay, "until": until, "method": method, "period": period}
+    job = load_config(config, process=process or None, lab=lab or None, read=read, **flags)
+    job.check_complete()
+    check_outputs([report], [config, *job.files])
+    describe.backtest(run_backtest(job, report), json)
+    describe.written([report], json)
+
+
+def run_backtest(job: "Config", report: Path | None, subtitle: str = "") -> "Backtest":
+    with output.progress() as progress:
+        exports = read_exports(job, progress)
+        from softsense import scoring
+
+        result = scoring.backtest(*exports, config=job.sensor(), progress=progress)
+        if report:
+            from softsense.report import write_report
+
+            write_report(result, report, progress, subtitle=subtitle)
+    return result
+
+
+def read_exports(job: "Config", progress: output.Progress) -> tuple["Export", "Export | None"]:
+    progress(0.0, "Reading")
+    from softsense.plantdata import read_export
+
+    process = read_export(job.process, job.read, role="process")
+    return process, read_export(job.lab, job.read, role="lab") if job.lab else None

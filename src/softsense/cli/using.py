@@ -1,0 +1,59 @@
+"""`predict` and `show`: the commands that open a model file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from softsense.atomic import check_outputs
+from softsense.cli import describe, options, output
+from softsense.cli.training import read_exports
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file written by fit.")]
+
+
+@options.reading_flags
+def predict(
+    model: ModelFile,
+    process: options.ProcessFiles = None,
+    *,
+    lab: options.LabFiles = None,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The CSV file to write.")],
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            "--config", "-c", metavar="FILE", help="A TOML file, for its files and how to read them."
+        ),
+    ] = None,
+    json: options.Json = False,
+    read: dict[str, Any],
+) -> None:
+    """Estimate the target at every process row, from what was known at its time.
+
+    Example: softsense predict phenol.softsense process.csv --lab lab.csv -o estimates.csv
+    """
+    from softsense.settings.config import load_config
+
+    job = load_config(config, process=process or None, lab=lab or None, read=read)
+    job.check_complete(target=False)
+    check_outputs([out], [model, config, *job.files])
+    with output.progress() as progress:
+        from softsense.plantdata import write_csv
+        from softsense.sensor import SoftSensor
+
+        sensor = SoftSensor.load(model)
+        replay = sensor.replay(*read_exports(job, progress), progress=progress)
+        progress(1.0, "Writing")
+        write_csv(replay.estimates.loc[:, "estimate":"reason"], out)
+    describe.replay(replay, json)
+    describe.written([out], json)
+
+
+def show(model: ModelFile, json: options.Json = False) -> None:
+    """Show what a sensor was trained on and what it learned: gains, dead times and lags.
+
+    Example: softsense show phenol.softsense
+    """
+    from softsense.sensor import SoftSensor
+
+    describe.sensor(SoftSensor.load(model), json)

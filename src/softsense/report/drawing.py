@@ -1,0 +1,117 @@
+"""What all charts share. A chart is a plain Plotly dict, which is many times quicker to build than a Figure."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import Clock
+from softsense.scoring.ledger import Floats, Ints
+
+Chart = dict[str, Any]
+
+# Okabe and Ito's colours, which stay distinct to the colour-blind.
+BLUE, ORANGE, GREEN, RED, INK, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2733", "#7b8794"
+PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
+BAND = "rgba(0,114,178,0.18)"
+
+
+def text(words: object) -> str:
+    """Users' text, safe from Plotly's own markup and from TeX."""
+    return html.escape(str(words), quote=False).replace("$", "&#36;")
+
+
+def named(name: str, unit: str | None) -> str:
+    return text(f"{name} ({unit})" if unit else name)
+
+
+def axis(title: str = "", **more: Any) -> Chart:
+    return {
+        "title": {"text": title, "standoff": 8},
+        "automargin": True,
+        "gridcolor": "#e8ecf0",
+        "linecolor": "#b8c2cc",
+        "zeroline": False,
+        "showline": True,
+        "exponentformat": "e",
+        **more,
+    }
+
+
+def time_axis(times: pd.Index, **more: Any) -> Chart:
+    if isinstance(times, pd.DatetimeIndex):
+        return axis(text(f"Time ({times.tz})") if times.tz else "", type="date", **more)
+    return axis("Row", tickformat=",d", **more)
+
+
+def chart(traces: list[Chart], height: int, **layout: Any) -> Chart:
+    shared = {
+        "template": {},
+        "height": height,
+        "margin": {"l": 60, "r": 16, "t": 34, "b": 44},
+        "font": {"family": "system-ui, 'Segoe UI', sans-serif", "size": 13, "color": INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "hoverlabel": {"namelength": -1},
+        "plot_bgcolor": "white",
+        "showlegend": True,
+    }
+    return {"data": traces, "layout": shared | layout}
+
+
+def line(
+    x: Any, y: Any, name: str, colour: str, width: float = 1.5, dash: str = "solid", **more: Any
+) -> Chart:
+    style = {"color": colour, "width": width, "dash": dash}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": style, **more}
+
+
+def dots(
+    x: Any, y: Any, name: str, colour: str, symbol: Any = "circle", size: float = 0, **more: Any
+) -> Chart:
+    size = size or (6 if len(y) < 300 else 4 if len(y) < 1000 else 2.5)
+    style = {"color": colour, "size": size, "symbol": symbol, "opacity": 0.8}
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
+
+
+def stamps(times: Any) -> list[Any]:
+    """Times as the plant's clock shows them. As text, for a browser would shift numbers to its own zone."""
+    times = pd.Index(times)
+    if not isinstance(times, pd.DatetimeIndex):
+        return list(times.tolist())
+    return list(np.datetime_as_string(times.tz_localize(None).to_numpy(), unit="auto").tolist())
+
+
+def padded(*values: Any) -> list[float]:
+    """An axis range that holds all the values."""
+    finite = np.concatenate([np.asarray(each, float).ravel() for each in values])
+    finite = finite[np.isfinite(finite)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+    room = 0.06 * (high - low) or 0.01 * abs(high) or 1.0
+    return [float(low - room), float(high + room)]
+
+
+def in_buckets(values: Floats, buckets: int) -> Floats:
+    """The values in at most so many rows of equal length, the last one filled up with the last value."""
+    size = max(1, -(-len(values) // buckets))
+    return np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+
+
+def peaks(values: Floats, most: int) -> Ints:
+    """At most `most` positions that draw like all of them: each stretch's lowest, highest and first gap."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    rows = in_buckets(values, most // 3)
+    gaps = np.isnan(rows)
+    within = [np.where(gaps, np.inf, rows).argmin(1), np.where(gaps, -np.inf, rows).argmax(1)]
+    within.append(np.where(gaps.any(1), gaps.argmax(1), within[0]))
+    kept: Ints = np.unique(np.minimum(np.arange(len(rows)) * rows.shape[1] + within, len(values) - 1))
+    return kept
+
+
+def time_unit(longest: float, clock: Clock) -> tuple[float, str]:
+    """The unit, as seconds and by name, that suits an axis of durations."""
+    if clock.kind == "rows":
+        return 1, "rows"
+    units = [(86_400, "days"), (3_600, "h"), (60, "min")]
+    return next(((size, name) for size, name in units if longest >= 3 * size), (1, "s"))

@@ -1,0 +1,165 @@
+"""Standard practice: PLS with bias update, and locally weighted PLS, tuned on the training period alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from softsense.scoring.lags import Past, pick_lags
+from softsense.scoring.ledger import Floats, Ints, Ledger
+from softsense.scoring.pls import fit_pls, local_pls, relevant_directions
+
+FEWEST = 10
+"""The fewest training results on which the baselines can be tuned."""
+_GAINS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_LOCALITIES = (0.15, 0.3, 0.5, 0.8, 1.5, 4.0)
+_COMPONENTS = 16
+_LOCAL_COMPONENTS = 12
+_DEPTH = 80  # results that the bias remembers: at the lowest gain, 98% of the weight
+_FOLDS = 3
+_STRETCH = 60  # results in a row that are replayed, at six places in each fold
+_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A baseline's estimates, and the settings that won on the training period."""
+
+    estimates: Floats
+    reach: int
+    """How far back its inputs go, in ticks."""
+    components: int
+    gain: float
+    locality: float | None
+
+
+def thin(entries: Ints, most: int) -> Ints:
+    """At most `most` of them, evenly spread."""
+    return entries[np.linspace(0, len(entries) - 1, min(most, len(entries))).astype(int)]
+
+
+def without_blunders(ledger: Ledger, until: int) -> Ledger:
+    """Leave out a result far from all training results, unless the one before it was too.
+
+    No plant lets a slipped decimal point into its bias update, so the baselines must not either.
+    """
+    low, high = np.quantile(ledger.value[ledger.standing(until)], [0.05, 0.95])
+    order = np.argsort(ledger.known, kind="stable")
+    far = np.abs(ledger.value[order] - (low + high) / 2) > 4 * (high - low)
+    return ledger.take(np.sort(order[~far | np.append(False, far[:-1])])) if high > low else ledger
+
+
+class _Model:
+    """PLS on one set of lags, fitted to the entries `fitted`. Each method gives a column per variant."""
+
+    def __init__(self, past: Past, ledger: Ledger, lags: Ints, fitted: Ints, pick: bool) -> None:
+        self.past, self.ledger = past, ledger
+        X, y = past.features(lags, ledger.sampled[fitted]), ledger.value[fitted]
+        kept = pick_lags(X, y) if pick else slice(None)
+        self.lags, X = lags[kept], X[:, kept]
+        self.centre, self.spread, self.level = X.mean(axis=0), X.std(axis=0), y.mean()
+        self.spread[self.spread < 1e-6] = np.inf
+        self.X, self.y = (X - self.centre) / self.spread, y
+
+    def project(self, at: Ints, onto: Floats) -> Floats:
+        blocks = np.array_split(at, 1 + len(at) // 10_000)
+        return np.vstack(
+            [(self.past.features(self.lags, b) - self.centre) / self.spread @ onto for b in blocks]
+        )
+
+    def fixed(self, at: Ints, _: tuple[float, ...]) -> Floats:
+        """(times, 1, components) from the one fit."""
+        estimates: Floats = self.level + self.project(at, fit_pls(self.X, self.y, _COMPONENTS))
+        return estimates[:, None, :]
+
+    def local(self, at: Ints, localities: tuple[float, ...]) -> Floats:
+        """(times, localities, components) from a fit at each time to results then known, the like ones most."""
+        basis = relevant_directions(self.X, self.y, _LOCAL_COMPONENTS)
+        frontier = self.ledger.frontier(at) + 1
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(at), _BLOCK)]
+        libraries = []
+        for block in blocks:  # all of the newest results, and a spread of the older ones
+            split = max(0, frontier[block][0] - 200)
+            libraries.append(np.r_[thin(np.arange(split), 600), split : max(1, frontier[block][-1])])
+        used = np.unique(np.concatenate(libraries))
+        scores, queries = self.project(self.ledger.sampled[used], basis), self.project(at, basis)
+        estimates = []
+        for block, library in zip(blocks, libraries, strict=True):
+            allowed = self.ledger.in_force(library, at[block, None]).astype(float)
+            X, y = scores[np.searchsorted(used, library)], self.ledger.value[library] - self.level
+            estimates.append(local_pls(X, y, queries[block], allowed, localities, _LOCAL_COMPONENTS))
+        return np.concatenate(estimates) + float(self.level)
+
+
+_Run = Callable[[_Model, Ints, tuple[float, ...]], Floats]
+
+
+class _Updates:
+    """The bias update at the times `at`: each result moves the bias by `gain` times the error that is left."""
+
+    def __init__(self, ledger: Ledger, at: Ints) -> None:
+        entries, self._live = ledger.recent(at, _DEPTH)
+        used = np.bincount(entries.ravel(), minlength=len(ledger)) > 0
+        self._entries, self._values = (np.cumsum(used) - 1)[entries], ledger.value[used]
+        self._newer = np.cumsum(self._live, axis=1) - self._live
+        self.times, where = np.unique(np.r_[at, ledger.sampled[used]], return_inverse=True)
+        """When the model's plain estimates are needed."""
+        self._now, self._then = where[: len(at)], where[len(at) :]
+
+    def apply(self, plain: Floats, gain: float) -> Floats:
+        """(times, variants) plain estimates give (at, variants) corrected ones."""
+        weights = (gain * (1 - gain) ** np.arange(_DEPTH))[self._newer] * self._live
+        rows = np.arange(0, weights.size + 1, _DEPTH)
+        matrix = csr_array((weights.ravel(), self._entries.ravel(), rows), (len(weights), len(self._values)))
+        corrected: Floats = plain[self._now] + matrix @ (self._values[:, None] - plain[self._then])
+        return corrected
+
+
+def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str, Baseline]:
+    """Both baselines' estimates at the times `at`, each from what was known by then.
+
+    Lags, components, bias gain and locality are chosen by replaying stretches of the training
+    period's second half, each with a model fitted to the results before it.
+    """
+    ledger = without_blunders(ledger, until)
+    training = ledger.standing(until)
+    designs = [(lags, False) for lags in past.designs()]
+    designs.append((np.unique(np.vstack([lags for lags, _ in designs]), axis=0), True))
+    folds = np.array_split(training[len(training) // 2 :], _FOLDS)
+    folds = [np.concatenate([part[:_STRETCH] for part in np.array_split(fold, 6)]) for fold in folds]
+    updates = [_Updates(ledger, ledger.sampled[fold]) for fold in folds]
+    models = [
+        [_Model(past, ledger, lags, thin(training[training < fold[0]], 1000), pick) for fold in folds]
+        for lags, pick in designs
+    ]
+
+    def validate(design: int, run: _Run, localities: tuple[float, ...]) -> Floats:
+        errors = np.zeros(1)
+        for fold, update, model in zip(folds, updates, models[design], strict=True):
+            plain = run(model, update.times, localities)
+            tried = np.stack([update.apply(plain.reshape(len(plain), -1), gain) for gain in _GAINS])
+            errors = errors + ((tried - ledger.value[fold, None]) ** 2).sum(axis=1)
+        return errors.reshape(len(_GAINS), len(localities), -1)
+
+    def finish(errors: dict[int, Floats], run: _Run, localities: tuple[float, ...]) -> Baseline:
+        design = min(errors, key=lambda design: errors[design].min())
+        g, locality, k = map(int, np.unravel_index(errors[design].argmin(), errors[design].shape))
+        lags, pick = designs[design]
+        model = _Model(past, ledger, lags, thin(training, 2000 if pick else 10_000), pick)
+        estimates = []
+        for block in np.array_split(at, 1 + len(at) // 20_000):
+            update = _Updates(ledger, block)
+            plain = run(model, update.times, localities[locality : locality + 1])
+            estimates.append(update.apply(plain[:, :, k], _GAINS[g])[:, 0])
+        chosen = localities[locality] if np.isfinite(localities[locality]) else None
+        return Baseline(np.concatenate(estimates), int(model.lags[:, 2].max()), k + 1, _GAINS[g], chosen)
+
+    everywhere = (np.inf,)
+    fixed = {design: validate(design, _Model.fixed, everywhere) for design in range(len(designs))}
+    promising = {0, *sorted(fixed, key=lambda design: fixed[design].min())[:3]}
+    local = {design: validate(design, _Model.local, _LOCALITIES) for design in sorted(promising)}
+    return {
+        "pls+bias": finish(fixed, _Model.fixed, everywhere),
+        "lwpls": finish(local, _Model.local, _LOCALITIES),
+    }

@@ -1,0 +1,187 @@
+"""The result of a backtest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from softsense.scoring import studies, verdict
+from softsense.scoring.trial import Trial
+from softsense.scoring.wording import count, moment, number, percent
+from softsense.sensor import Replay, SoftSensor
+
+_OUTCOMES = {"better": "wins", "worse": "loses", "unclear": "ties", "too few": "too few"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """How a sensor would have done on results that it had not seen, beside other methods."""
+
+    sensor: SoftSensor
+    tested: SoftSensor
+    """The sensor that was scored. It is `sensor`, unless `review` had to train a twin."""
+    scores: pd.DataFrame
+    """A row per method, the chosen one first."""
+    results: pd.DataFrame
+    """A row per scored lab result, with a column of estimates for each method."""
+    replay: Replay
+    trial: Trial
+    remarks: tuple[str, ...]
+
+    @property
+    def target(self) -> str:
+        return self.sensor.settings.target
+
+    @property
+    def unit(self) -> str:
+        return self.sensor.units.get(self.target, "")
+
+    @property
+    def method(self) -> str:
+        return self.sensor.settings.method
+
+    @property
+    def until(self) -> Any:
+        """The time, or the row, at which training ended and the test began."""
+        return self.trial.records.clock.time(self.trial.records.until)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The estimate at every process row, the training period included and marked."""
+        return self.replay.estimates
+
+    @property
+    def heading(self) -> str:
+        return (
+            f"{self.target}{f' ({self.unit})' * bool(self.unit)}: trained on "
+            f"{count(self.tested.summary()['results'], 'lab result')} before {moment(self.until)}, "
+            f"scored on {len(self.results):,} after"
+        )
+
+    @property
+    def assumption(self) -> str:
+        """When lab results were taken to be known. Every score depends on it."""
+        return f"{self.trial.records.assumption} No estimate has seen the result that it is scored on."
+
+    @cached_property
+    def verdict(self) -> str:
+        """What the scores show, and how surely, in plain words."""
+        return verdict.verdict(self.scores, self.results, self.unit)
+
+    @cached_property
+    def concerns(self) -> tuple[str, ...]:
+        """Whatever should stop deployment until it is understood."""
+        return (
+            *verdict.concerns(self.scores, self.results, self.unit),
+            *verdict.contradictions(self.sensor.gains()),
+        )
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Lesser remarks: what was left out or undefined, and how the baselines were tuned."""
+        notes, missing = [], self.trial.missing
+        if missing:
+            notes.append(
+                f"No estimate for {count(missing, 'lab result')}, so no method is scored on them: "
+                "the unit was down, or its tags were missing."
+            )
+        for row in self.scores[self.scores["missing"] > missing].itertuples():
+            notes.append(
+                f"{row.label} had no estimate for {row.missing - missing:,} more; its last one is scored."
+            )
+        if rejected := self.results["rejected"].sum():
+            notes.append(f"The sensor rejected {count(rejected, 'test result')}. All are scored nonetheless.")
+        if zeros := (self.results["value"] == 0).sum():
+            notes.append(
+                f"MRE and MAXE are undefined: they divide by the lab result, and {zeros:,} of those are 0."
+            )
+        own = [note for note in self.sensor.notes if note != self.trial.records.assumption]
+        return (*notes, *own, *self.remarks)
+
+    @cached_property
+    def lab_results(self) -> pd.DataFrame:
+        """Every result as finally corrected, the training period's too, and why the sensor rejected any."""
+        ledger, times = self.trial.ledger, self.trial.records.times
+        entries = ledger.standing()
+        entries = entries[
+            (ledger.sampled[entries] >= times[0]) & (ledger.sampled[entries] <= times[-1] + self.trial.gap)
+        ]
+        table = self.replay.labs.iloc[ledger.report[entries]].set_index("sampled_at")
+        unused = (
+            self.tested.left_out().drop_duplicates(["sampled_at", "value"]).set_index(["sampled_at", "value"])
+        )
+        why = (
+            unused["reason"]
+            .reindex(pd.MultiIndex.from_arrays([table.index, table["value"]]))
+            .to_numpy(object)
+        )
+        reason = np.where(table["outcome"] == "rejected", table["reason"], np.where(pd.isna(why), "", why))
+        return table[["value", "sample_id"]].assign(rejected=reason != "", reason=reason)
+
+    @cached_property
+    def lab_rates(self) -> pd.DataFrame:
+        """The error on all scored results when the trained sensor is given all, half or a quarter of them."""
+        return studies.by_rate(self._studied)
+
+    @cached_property
+    def error_by_age(self) -> pd.DataFrame:
+        """The error by the age (in seconds, or rows) of the newest known result, over all three lab rates."""
+        return studies.by_age(self._studied)
+
+    @property
+    def rejections_dominate(self) -> bool:
+        """Whether a few rejected results make most of the error. If so, the two studies leave them out."""
+        return verdict.rejections_dominate(self.results, self.method)
+
+    @cached_property
+    def _studied(self) -> pd.DataFrame:
+        runs = studies.replay_with_fewer(self.tested, self.trial, self.results)
+        return runs[~runs["rejected"]] if self.rejections_dominate else runs
+
+    def table(self) -> pd.DataFrame:
+        """The scores as text, for people."""
+        scores = self.scores.set_index("label").rename_axis("Method")
+        columns = {"RMSE": scores["rmse"].map(number)}
+        if self.rejections_dominate:
+            columns["Without rejected"] = scores["rmse_accepted"].map(number)
+        for name in ("MRE", "MAXE"):
+            columns[name] = scores[name.lower()].map(
+                lambda share: "undefined" if np.isnan(share) else number(share)
+            )
+        columns["Bias"] = scores["bias"].map(lambda bias: number(bias, 2, "+"))
+        columns |= {name: scores[name.lower()].map(percent) for name in ("Coverage", "Skill")}
+        return pd.DataFrame(
+            columns | {"The sensor": [_OUTCOMES.get(each, "-") for each in scores["comparison"]]}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON. What is undefined is None."""
+        scores = self.scores.replace([np.inf, -np.inf], np.nan).astype(object)
+        return {
+            "target": self.target,
+            "unit": self.unit,
+            "method": self.method,
+            "until": self.until if isinstance(self.until, int) else self.until.isoformat(),
+            "trained": self.tested.summary()["results"],
+            "scored": len(self.results),
+            "missing": self.trial.missing,
+            "assumption": self.assumption,
+            "verdict": self.verdict,
+            "concerns": list(self.concerns),
+            "notes": list(self.notes),
+            "scores": scores.where(scores.notna(), None).to_dict("index"),
+        }
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self.heading, self.table().to_string(), *self._paragraphs])
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{escape(words)}</p>" for words in self._paragraphs)
+        return f"<p><b>{escape(self.heading)}</b></p>{self.table().to_html(border=0)}{paragraphs}"
+
+    @property
+    def _paragraphs(self) -> list[str]:
+        return [self.assumption, self.verdict, *(f"Concern: {concern}" for concern in self.concerns)]

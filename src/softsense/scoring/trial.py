@@ -1,0 +1,108 @@
+"""The rules that every method is scored under: where training ends, which results count, and at which rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import NEVER, SECOND
+from softsense.engine.model import Flags, Progress
+from softsense.engine.training import LEAST_RESULTS, row_timing
+from softsense.errors import DataError
+from softsense.scoring.ledger import Ints, Ledger, identities
+from softsense.scoring.wording import count, moment
+from softsense.sensor import Records, SoftSensor
+
+_TRAINING_SHARE = 0.7
+
+
+def default_until(records: Records) -> int | str:
+    """The row that leaves about 70% of the results before it, as a setting."""
+    ledger, times = Ledger.of(records.results), records.times
+    sampled = ledger.sampled[ledger.standing()]
+    sampled = sampled[(sampled >= times[0]) & (sampled <= times[-1])]
+    if len(sampled) * _TRAINING_SHARE <= LEAST_RESULTS:
+        raise DataError(
+            f"Only {count(len(sampled), 'lab result')} of {records.settings.target} fall within the process "
+            f"data. A backtest needs at least {LEAST_RESULTS + 4}, and about 100 to tell much. Export more history."
+        )
+    tick = int(times[times.searchsorted(sampled[int(_TRAINING_SHARE * len(sampled))], "right") - 1])
+    return tick // records.clock.row if records.clock.row else str(records.clock.time(tick).isoformat())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A plant's records, split at `until`."""
+
+    records: Records
+    ledger: Ledger
+    gap: int
+    """A longer silence is a hole in the export."""
+    entries: Ints
+    """The results to score, as finally corrected."""
+    rows: Ints
+    """For each of them, the last process row at or before its sampling time."""
+    missing: int
+    """How many more were sampled after training, but had no estimate."""
+
+    @classmethod
+    def of(cls, records: Records) -> Self:
+        # With no lab delay, an estimate would see the very result that it is scored on.
+        reports, times, until = records.results, records.times, records.until
+        reports = reports.assign(reported_at=np.maximum(reports["reported_at"], reports["sampled_at"] + 1))
+        reports = reports.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
+        ledger = Ledger.of(reports)
+        entries = ledger.standing()
+        rows = times.searchsorted(ledger.sampled[entries], "right") - 1
+        first_known = pd.Series(ledger.known).groupby(ledger.result).transform("min").to_numpy()[entries]
+        period, gap = row_timing(times) if len(times) > 1 else (SECOND, SECOND)
+        later = (rows >= 0) & (times[rows] >= until) & (first_known > times[rows])
+        later &= ledger.sampled[entries] < times[-1] + period
+        whole = cls(replace(records, results=reports), ledger, gap, entries[later], rows[later], 0)
+        return whole.keeping(ledger.sampled[whole.entries] - whole.at <= gap)
+
+    @property
+    def at(self) -> Ints:
+        """The time of each scored estimate."""
+        return self.records.times[self.rows]
+
+    def keeping(self, estimated: Flags) -> Self:
+        missing = self.missing + int(np.count_nonzero(~estimated))
+        return replace(self, entries=self.entries[estimated], rows=self.rows[estimated], missing=missing)
+
+    def require_results(self) -> None:
+        records = self.records
+        if self.missing and not len(self.entries):
+            raise DataError(
+                f"None of the {count(self.missing, 'lab result')} after training has an estimate: at each, the "
+                "unit was down or its tags were missing. Pass an earlier --until."
+            )
+        if not len(self.entries):
+            last = min(records.times[-1], self.ledger.sampled.max(initial=-NEVER))
+            cure = f"a time before {moment(records.clock.time(last))}" if len(self.ledger) else "some results"
+            raise DataError(
+                f"No lab result of {records.settings.target} is left to score after --until "
+                f"{records.settings.until}. Give {cure}, or leave --until out."
+            )
+
+    def thinned(self, every: int) -> Self:
+        """The same trial if, after training, the lab had reported only every so many results."""
+        ledger = self.ledger
+        results = pd.unique(ledger.result[ledger.sampled >= self.records.until])
+        skipped = np.delete(results, np.s_[every - 1 :: every])
+        reports = self.records.results
+        records = replace(self.records, results=reports[~np.isin(identities(reports), skipped)])
+        return replace(self, records=records, ledger=ledger.take(~np.isin(ledger.result, skipped)))
+
+    def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
+        """A sensor's estimates at the scored rows, carrying on from the end of its training."""
+        records = self.records
+        start = int(records.times.searchsorted(records.until))
+        later = replace(
+            records,
+            process=replace(records.process, table=records.process.table.iloc[start:]),
+            times=records.times[start:],
+            results=records.results[records.results["reported_at"] > records.until],
+        )
+        return sensor.replay(later, progress=progress).estimates.iloc[self.rows - start]

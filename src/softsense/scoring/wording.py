@@ -1,0 +1,61 @@
+"""Numbers and method names as a reader should see them."""
+
+import math
+
+from softsense.settings.sensor import SensorSettings
+
+BASELINES = {
+    "hold": "Hold the last lab result",
+    "pls+bias": "PLS with bias update",
+    "lwpls": "Locally weighted PLS",
+}
+_METHODS = {"paper": "Paper's multi-model", "knn": "Traditional multi-model", "single": "Single GP"}
+
+
+def label(settings: SensorSettings) -> str:
+    """A sensor's method, with how it is fed lab results."""
+    if settings.method == "auto":
+        return "softsense (auto)"
+    fed = settings.paper.autoregressive
+    if fed is None:
+        fed = settings.method == "paper"
+    mode = {"measured": "measured feedback", "estimate": "free run"}[settings.paper.feedback]
+    return f"{_METHODS[settings.method]} ({mode if fed else 'no feedback'})"
+
+
+def number(value: float, figures: int = 3, sign: str = "") -> str:
+    """To so many significant figures, with an exponent only where there would be many zeros."""
+    if not math.isfinite(value):
+        return "-"
+    if value == 0:
+        return "0"
+    magnitude = math.floor(math.log10(abs(value)))
+    if -5 <= magnitude < 9:
+        return f"{value:{sign},.{max(0, figures - 1 - magnitude)}f}"
+    return f"{value:{sign}.{figures - 1}e}"
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{number(value)} {unit}".rstrip()
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    return f"{round(100 * share, decimals) + 0.0:,.{decimals}f}%" if math.isfinite(share) else "-"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def change(ratio: float) -> str:
+    """A ratio of errors in words: 0.6 is '40% less'."""
+    if ratio >= 2:
+        return f"{number(ratio, 2)} times as much"
+    return f"{percent(min(abs(1 - ratio), 0.99))} {'less' if ratio <= 1 else 'more'}"
+
+
+def moment(time: object) -> str:
+    """A time without needless seconds, or a row number."""
+    if not hasattr(time, "strftime"):
+        return f"row {time:,}"
+    return str(time.strftime("%Y-%m-%d %H:%M:%S %Z")).replace(":00 ", " ").strip()

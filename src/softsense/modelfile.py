@@ -124,7 +124,7 @@ def _digest(members: _Members) -> str:
     return digest.hexdigest()
 
 
-def _encode(value: object, members: _Members) -> Any:
+def _encode(value: Any, members: _Members) -> Any:
     match value:
         case np.generic():
             return value.item()
@@ -141,11 +141,15 @@ def _encode(value: object, members: _Members) -> Any:
             return {str(key): _encode(item, members) for key, item in value.items()}
         case BaseModel():
             return value.model_dump(mode="json")
-    return {name: _encode(getattr(value, name), members) for name in _fields(type(value))}
+    fields = (field.name for field in dataclasses.fields(value) if field.init)
+    return {name: _encode(getattr(value, name), members) for name in fields}
 
 
 @cache
 def _fields(cls: Any) -> dict[str, Any]:
+    """The stored fields of a dataclass, with their annotations. Any other class has none."""
+    if not dataclasses.is_dataclass(cls):
+        return {}
     hints = get_type_hints(cls)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls) if field.init}
 
@@ -175,7 +179,7 @@ def _fits(hint: Any, node: Any) -> bool:
         return True
     if not isinstance(node, dict) or (cls is np.ndarray) != (isinstance(node.get("$array"), int)):
         return False
-    kind = _fields(cls).get("kind") if dataclasses.is_dataclass(cls) else None
+    kind = _fields(cls).get("kind")
     return kind is None or _fits(kind, node.get("kind"))
 
 
@@ -195,8 +199,8 @@ def _decode(hint: Any, node: Any, members: _Members) -> Any:
     if cls is dict:
         key = int if args[0] is int else str
         return {key(name): _decode(args[1], item, members) for name, item in node.items()}
-    if isinstance(cls, type) and issubclass(cls, BaseModel):
+    if hasattr(cls, "model_validate"):
         return cls.model_validate(node)
-    if isinstance(cls, type) and dataclasses.is_dataclass(cls):
-        return cls(**{name: _decode(_fields(cls)[name], item, members) for name, item in node.items()})
+    if fields := _fields(cls):
+        return cls(**{name: _decode(fields[name], item, members) for name, item in node.items()})
     return node

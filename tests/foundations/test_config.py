@@ -71,6 +71,7 @@ def test_the_file_may_be_saved_as_notepad_saves_it(path, encoding):
         (b'lab_delay = "soon"', "lab_delay: 'soon' is not a duration"),
         (b'lab = "C:\\data\\lab.csv"', "Windows paths"),
         (b'lab = "exports\\results.csv"', "lab.*single quotes"),
+        ('target =\xa0"y"'.encode(), r"target =\\xa0"),
         (b'process = ""', "process"),
         (b'# ok\ntarget = "T \xb0C"', "line 2.*UTF-8"),
         (b'[[sensors]]\nmethod = "best"', "sensors.0.method"),

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from softsense import modelfile
+from softsense import SoftSensor, modelfile
 from softsense.errors import ModelFileError
 from softsense.settings.sensor import SensorSettings
+from softsense.simulate import reactor
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,32 @@ def test_a_file_cut_short_is_refused():
 def test_other_files_are_refused_with_the_cause(cls, data, message):
     with pytest.raises(ModelFileError, match=message):
         modelfile.unpack(cls, data, "m")
+
+
+def test_an_array_that_claims_more_than_it_holds_is_refused_even_under_a_sound_checksum():
+    with zipfile.ZipFile(io.BytesIO(DATA)) as archive:
+        members = {name: archive.read(name) for name in ("value.json", "arrays/0.npy")}
+    members["arrays/0.npy"] = members["arrays/0.npy"].replace(
+        b"(3, 2), }" + b" " * 14, b"(3, 200000000000000), }"
+    )
+    header = json.dumps({"version": 1, "sha256": modelfile._digest(members)})
+    with pytest.raises(ModelFileError, match="damaged"):
+        modelfile.unpack(Model, rezip({"header.json": header, **members}), "m")
+
+
+@pytest.mark.parametrize("method", ["auto", "paper"])
+def test_a_real_model_with_damaged_entries_is_refused_or_the_same(tmp_path, method):
+    plant, path, rng = reactor(days=10), tmp_path / "m.softsense", np.random.default_rng(0)
+    SoftSensor("phenol", method=method).fit(plant.process, plant.lab).save(path)
+    data, refused = path.read_bytes(), 0
+    for place in rng.integers(data.index(b"PK\1\2"), len(data), 150):  # the archive's directory
+        path.write_bytes(data[:place] + rng.bytes(2) + data[place + 2 :])
+        try:
+            SoftSensor.load(path).save(path)
+            assert path.read_bytes() == data
+        except ModelFileError:
+            refused += 1
+    assert 0 < refused < 150
 
 
 def test_objects_are_never_pickled():

@@ -17,7 +17,9 @@ from softsense.cli.training import backtest, fit
 from softsense.cli.using import predict, show
 from softsense.errors import SoftSenseError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 for command in (demo, backtest, fit, predict, show, fleet):
     app.command()(command)
@@ -29,7 +31,7 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 def _softsense(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:

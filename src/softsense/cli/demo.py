@@ -46,7 +46,7 @@ def demo(
         typer.Option("--live", help="Run the reactor as an OPC UA server, with the service and its page."),
     ] = False,
 ) -> None:
-    """Backtest a simulated bisphenol-A reactor, and write its exports, a config and a report."""
+    """Backtest a simulated reactor. Writes its exports, a config to copy, and a report."""
     from softsense.settings.config import load_config
 
     try:

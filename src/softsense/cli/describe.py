@@ -81,7 +81,12 @@ def backtest(result: "Backtest", as_json: bool) -> None:
         return
     scores = result.table()
     output.say(f"{result.heading}\n", "bold")
-    output.table(["Method", *scores.columns], scores.itertuples())
+    header = ["Method", *scores.columns]
+    if output.fits(header, scores.itertuples()):
+        output.table(header, scores.itertuples())
+    else:
+        output.table(header, scores.set_axis(result.scores.index).itertuples())
+        output.bullets("Methods", map(": ".join, result.scores["label"].items()))
     output.say(f"\n{result.assumption}\n\n{result.verdict}")
     output.bullets("Before deployment", result.concerns, "yellow")
     output.bullets("Notes", result.notes)

@@ -56,6 +56,8 @@ def fleet(
         cells = _fit_cells if action is Action.fit else _backtest_cells
         rows = [[each.name, each.status, *(cells(each.summary) if each.summary else [])] for each in results]
         output.table(["Sensor", "Status", *_HEADERS[action]], rows, left=(0, 1))
+        assumptions = (result.summary.get("assumption") for result in results)
+        output.bullets("These scores assume", dict.fromkeys(filter(None, assumptions)))
         output.say(f"\nEach sensor's files are in {out}")
     for result in failed:
         output.complain(f"{result.name}: {result.error}")

@@ -2,15 +2,23 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from softsense.atomic import check_outputs as check_outputs
 from softsense.errors import SettingsError
+
+if TYPE_CHECKING:
+    from softsense.settings.config import Config
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
 
 
 def _option(flags: str, metavar: str, text: str, panel: str | None = None) -> Any:
@@ -22,7 +30,7 @@ ConfigFile = Annotated[
 ]
 ProcessFiles = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="PROCESS...", help="Historian exports: CSV, text, Excel or Parquet."),
+    typer.Argument(metavar="PROCESS", help="Historian exports: CSV, text, Excel or Parquet."),
 ]
 LabFiles = Annotated[
     list[Path] | None,
@@ -53,7 +61,7 @@ _DAYFIRST = typer.Option(
     "--dayfirst/--monthfirst", help="05/03 is 5 March, or 3 May.", rich_help_panel=_PANEL, show_default=False
 )
 _READING: dict[str, Any] = {"dayfirst": Annotated[bool | None, _DAYFIRST]} | {
-    name: Annotated[str | None, _option(f"--{name.replace('_', '-')}", metavar, text, _PANEL)]
+    name: Annotated[str | None, _option(_flag(name), metavar, text, _PANEL)]
     for name, metavar, text in [
         ("encoding", "NAME", "The text encoding, such as cp1252 or gbk."),
         ("decimal", "MARK", "The decimal mark: a point or a comma."),
@@ -84,6 +92,24 @@ def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__dict__["__signature__"] = inspect.Signature(own + flags)
     with_flags.__annotations__ = {each.name: each.annotation for each in own + flags}
     return with_flags
+
+
+def load_job(
+    config: Path | None,
+    process: list[Path] | None,
+    lab: list[Path] | None,
+    read: dict[str, Any],
+    **flags: Any,
+) -> "Config":
+    """The config under the flags. A faulty flag is named as it was typed, and not by its key in the file."""
+    from softsense.settings.config import load_config
+
+    try:
+        return load_config(config, process=process or None, lab=lab or None, read=read, **flags)
+    except SettingsError as error:
+        raise SettingsError(
+            re.sub(r"^Settings: (?:read\.)?(\w+)", lambda key: _flag(key[1]), str(error))
+        ) from None
 
 
 @contextmanager

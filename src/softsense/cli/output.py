@@ -59,6 +59,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Collect
     console().print(drawn)
 
 
+def fits(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bool:
+    """Whether `table` can give each row one line."""
+    widths = [max(len(plain(cell)) for cell in column) for column in zip(header, *rows, strict=True)]
+    return sum(widths) + 2 * (len(widths) - 1) <= console().width
+
+
 def as_json(value: object) -> None:
     """Print one JSON document, in ASCII so that no console's encoding can spoil it."""
     console().out(json.dumps(value, indent=2, allow_nan=False))

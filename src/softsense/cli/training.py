@@ -34,10 +34,17 @@ def fit(
 
     Example: softsense fit process.csv --lab lab.csv --target phenol -o phenol.softsense
     """
-    from softsense.settings.config import load_config
-
-    flags = {"target": target, "lab_delay": lab_delay, "until": until, "method": method, "period": period}
-    job = load_config(config, process=process or None, lab=lab or None, read=read, **flags)
+    job = options.load_job(
+        config,
+        process,
+        lab,
+        read,
+        target=target,
+        lab_delay=lab_delay,
+        until=until,
+        method=method,
+        period=period,
+    )
     job.check_complete()
     check_outputs([out, report], [config, *job.files])
     with output.progress() as progress:
@@ -70,14 +77,21 @@ def backtest(
     json: options.Json = False,
     read: dict[str, Any],
 ) -> None:
-    """Train on the earlier data, and score the rest as if live, beside standard practice.
+    """Score a sensor beside standard practice. It trains on earlier data, and replays the rest.
 
     Example: softsense backtest process.csv --lab lab.csv --target phenol --report report.html
     """
-    from softsense.settings.config import load_config
-
-    flags = {"target": target, "lab_delay": lab_delay, "until": until, "method": method, "period": period}
-    job = load_config(config, process=process or None, lab=lab or None, read=read, **flags)
+    job = options.load_job(
+        config,
+        process,
+        lab,
+        read,
+        target=target,
+        lab_delay=lab_delay,
+        until=until,
+        method=method,
+        period=period,
+    )
     job.check_complete()
     check_outputs([report], [config, *job.files])
     describe.backtest(run_backtest(job, report), json)

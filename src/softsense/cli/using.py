@@ -28,13 +28,11 @@ def predict(
     json: options.Json = False,
     read: dict[str, Any],
 ) -> None:
-    """Estimate the target at every process row, from what was known at its time.
+    """Estimate the target at every process row. Each uses only what was known at its time.
 
     Example: softsense predict phenol.softsense process.csv --lab lab.csv -o estimates.csv
     """
-    from softsense.settings.config import load_config
-
-    job = load_config(config, process=process or None, lab=lab or None, read=read)
+    job = options.load_job(config, process, lab, read)
     job.check_complete(target=False)
     check_outputs([out], [model, config, *job.files])
     with output.progress() as progress:
@@ -50,7 +48,7 @@ def predict(
 
 
 def show(model: ModelFile, json: options.Json = False) -> None:
-    """Show what a sensor was trained on and what it learned: gains, dead times and lags.
+    """Show what a sensor learned: gains, dead times and lags.
 
     Example: softsense show phenol.softsense
     """

@@ -23,7 +23,7 @@ class Result:
     name: str
     status: Literal["done", "unchanged", "failed"]
     summary: dict[str, Any] = field(default_factory=dict)
-    """The sensor's `summary()` after a fit, or the backtest's `to_dict()`."""
+    """The sensor's `summary()` and notes after a fit, or the backtest's `to_dict()`."""
     error: str | None = None
 
 
@@ -102,9 +102,11 @@ def _keep(task: Task, fingerprint: str, product: Product, out: Path) -> Result:
     record = {"summary": product.summary, "fingerprint": fingerprint, "files": digests}
     files[_record(task, out).name] = json.dumps(record, indent=2).encode()  # last, as it vouches for the rest
     try:
+        if not task.report:  # one left by an earlier run would describe another model
+            (out / task.report_name).unlink(missing_ok=True)
         for name, data in files.items():
             with replacing(out / name) as temporary:
                 temporary.write_bytes(data)
-    except SoftSenseError as error:
+    except (SoftSenseError, OSError) as error:
         return Result(task.name, "failed", error=str(error))
     return Result(task.name, "done", product.summary)

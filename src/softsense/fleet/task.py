@@ -27,10 +27,13 @@ class Task:
     """Its settings, with absolute paths."""
 
     @property
+    def report_name(self) -> str:
+        return f"{self.name}.{self.action}.html"
+
+    @property
     def outputs(self) -> list[str]:
         """The names of the files that it makes."""
-        model, report = f"{self.name}.softsense", f"{self.name}.{self.action}.html"
-        return [model] * (self.action == "fit") + [report] * self.report
+        return [f"{self.name}.softsense"] * (self.action == "fit") + [self.report_name] * self.report
 
     def fingerprint(self, digest: Callable[[Path], str]) -> str:
         """A hash of all that decides the result: settings, the files' contents and the program's version."""
@@ -100,7 +103,8 @@ def _compute(task: Task, process: "Export", lab: "Export | None", paths: list[Pa
     if task.action == "fit":
         sensor = SoftSensor(config=task.member.sensor()).fit(process, lab)
         sensor.save(paths[0])
-        result, summary = review(sensor, process, lab) if task.report else None, sensor.summary()
+        result = review(sensor, process, lab) if task.report else None
+        summary = sensor.summary() | {"notes": list(sensor.notes)}
     else:
         result = backtest(process, lab, config=task.member.sensor())
         summary = result.to_dict()

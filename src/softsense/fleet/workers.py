@@ -46,7 +46,7 @@ def on_cluster(todo: Work, scheduler: str) -> Iterator[tuple[str, Product]]:
     from distributed import Client, KilledWorker, as_completed
 
     try:
-        client = Client(scheduler, set_as_default=False)
+        client = Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise SettingsError(
             f"Cannot reach a Dask scheduler at {scheduler}: {error}. Give its address like tcp://server:8786."
@@ -57,7 +57,7 @@ def on_cluster(todo: Work, scheduler: str) -> Iterator[tuple[str, Product]]:
         except TimeoutError:
             raise SettingsError(f"{scheduler} has no workers. Start one: dask worker {scheduler}") from None
         names = {client.submit(work, *item, pure=False): name for name, item in todo.items()}
-        for future in as_completed(list(names), loop=client.loop):
+        for future in as_completed(list(names), loop=client.loop):  # type: ignore[no-untyped-call]
             try:
                 product = future.result()
             except KilledWorker:

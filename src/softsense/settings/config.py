@@ -118,13 +118,17 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is over {MAX_BYTES // 2**20} MB, too large to be a config file.")
     try:
         # JSON's rule for telling UTF-8 from UTF-16, with or without a mark, serves for any such text.
-        return tomllib.loads(data.decode(json.detect_encoding(data)))
+        text = data.decode(json.detect_encoding(data))
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        lines = re.split(r"\r?\n", text)
+        quoted = f" in {lines[int(place[1]) - 1][:80]!r}" if place else ""  # shows invisible characters too
         raise SettingsError(
-            f'{path} is not valid TOML: {error}. Put text in straight quotes, as in lab_delay = "4h", '
+            f'{path} is not valid TOML: {error}{quoted}. Put text in straight quotes, as in lab_delay = "4h", '
             "and Windows paths in single ones, as in lab = 'C:\\exports\\lab.csv'."
         ) from None
 

@@ -1,0 +1,118 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from softsense import SoftSensor, backtest
+from softsense.cli import main
+from softsense.errors import SettingsError
+from softsense.fleet import run_fleet
+from softsense.fleet.task import Task, file_digest, work
+from softsense.fleet.workers import on_cores
+from softsense.settings.config import load_config
+
+
+def statuses(config, **options):
+    results = run_fleet(load_config(config), "fit", config.parent / "out", jobs=1, **options)
+    return [result.status for result in results]
+
+
+def test_failures_stop_nothing_and_the_models_are_those_fitted_singly(write_fleet, tmp_path):
+    write_fleet(2, '[[sensors]]\ntarget = "% qualty"\nlab = "lab0.csv"\n[[sensors]]\nlab = "absent.csv"')
+    command = [sys.executable, "-m", "softsense", "fleet", "fit", "fleet.toml", "-o", "out", "--jobs", "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"s0 +done +auto +\d+.*\ns1 +done .*\nqualty +failed.*\nquality +failed", done.stdout)
+    assert re.fullmatch("Error: qualty: .*Did you mean.*\nError: quality: .*absent.csv.*\n", done.stderr)
+    SoftSensor("quality").fit(tmp_path / "process.csv", tmp_path / "lab1.csv").save(tmp_path / "alone")
+    assert (tmp_path / "out" / "s1.softsense").read_bytes() == (tmp_path / "alone").read_bytes()
+
+
+def test_a_rerun_does_only_what_changed(write_fleet, tmp_path):
+    config = write_fleet(5)
+    assert statuses(config) == ["done"] * 5
+    (tmp_path / "process.csv").touch()
+    assert statuses(config) == ["unchanged"] * 5
+
+    (tmp_path / "lab1.csv").write_bytes((tmp_path / "lab0.csv").read_bytes())
+    (tmp_path / "out" / "s2.softsense").write_bytes(b"damaged")
+    (tmp_path / "out" / "s3.fit.json").write_bytes(b"[")
+    config.write_text(config.read_text() + 'exclude = ["TI101"]')
+    assert statuses(config) == ["unchanged", "done", "done", "done", "done"]
+    assert (tmp_path / "out" / "s1.softsense").read_bytes() == (
+        tmp_path / "out" / "s0.softsense"
+    ).read_bytes()
+
+
+def test_a_failed_refit_keeps_the_last_model(write_fleet, tmp_path):
+    config = write_fleet(1)
+    statuses(config)
+    model = (tmp_path / "out" / "s0.softsense").read_bytes()
+    (tmp_path / "lab0.csv").write_text("")
+    assert statuses(config) == ["failed"]
+    assert (tmp_path / "out" / "s0.softsense").read_bytes() == model
+
+
+def test_a_refit_leaves_no_report_of_the_old_model(write_fleet, tmp_path):
+    config, report = write_fleet(1), tmp_path / "out" / "s0.fit.html"
+    assert statuses(config) + statuses(config, report=True) + statuses(config) == [
+        "done",
+        "done",
+        "unchanged",
+    ]
+    assert report.exists()
+    config.write_text(config.read_text() + 'exclude = ["TI101"]')
+    assert statuses(config) == ["done"]
+    assert not report.exists()
+
+
+def test_a_backtest_summarises_each_sensor(write_fleet, tmp_path, capsys):
+    line = ["fleet", "backtest", str(write_fleet(1)), "-o", str(tmp_path / "out"), "--report"]
+    scores = backtest(tmp_path / "process.csv", tmp_path / "lab0.csv", target="quality").to_dict()["scores"]
+    with pytest.raises(SystemExit, match="0"):
+        main([*line, "--json"])
+    assert json.loads(capsys.readouterr().out)[0]["summary"]["scores"] == scores
+    with pytest.raises(SystemExit, match="0"):
+        main(line)
+    cells = f"{scores['auto']['rmse']:.3g} +{scores['hold']['ratio']:.2f} +{scores['pls+bias']['ratio']:.2f}"
+    assert re.search(rf"s0 +unchanged +\d+ +{cells}", capsys.readouterr().out)
+    assert (tmp_path / "out" / "s0.backtest.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("n", "more", "message"),
+    [
+        (0, "", "lists no sensors"),
+        (1, '[[sensors]]\nname = "S0"', "Two sensors would be called 'S0'"),
+        (0, '[[sensors]]\nname = "../s0"', "cannot name a file"),
+    ],
+)
+def test_names_must_make_distinct_files(write_fleet, n, more, message):
+    with pytest.raises(SettingsError, match=message):
+        statuses(write_fleet(n, more))
+
+
+def test_a_worker_refuses_files_other_than_those_planned(write_fleet, tmp_path):
+    task = Task("s0", "fit", False, load_config(write_fleet(2)).members()[0])
+    fingerprint = task.fingerprint(file_digest)
+    (tmp_path / "lab1.csv").replace(tmp_path / "lab0.csv")
+    assert "files changed" in work(task, fingerprint).error
+
+
+def test_a_sensor_that_kills_its_process_fails_alone(write_fleet):
+    class Fatal(Task):
+        def fingerprint(self, digest):
+            os._exit(1)
+
+    member = load_config(write_fleet(1)).members()[0]
+    sound = Task("sound", "fit", False, member)
+    todo = {
+        "fatal": (Fatal("fatal", "fit", False, member), ""),
+        "sound": (sound, sound.fingerprint(file_digest)),
+    }
+    products = dict(on_cores(todo, jobs=2))
+    assert "died" in products["fatal"].error
+    assert list(products["sound"].files) == ["sound.softsense"]

@@ -27,7 +27,8 @@ def parity(result: Backtest) -> Chart:
 def residuals(result: Backtest) -> Chart:
     """Estimate minus lab over time, with the errors that the 95% interval allowed."""
     accepted, rejected = _split(result)
-    times, estimate = stamps(accepted.index), accepted[result.method]
+    clock = result.sensor.clock
+    times, estimate = stamps(accepted.index, clock), accepted[result.method]
     above, below = ((estimate - accepted[end]).to_numpy() for end in ("lower", "upper"))
     ends = drawing.padded(
         accepted["error"], *(np.quantile(end, [0.02, 0.98]) for end in (above, below) if end.size)
@@ -45,10 +46,10 @@ def residuals(result: Backtest) -> Chart:
             hoverinfo="skip",
         ),
         dots(times, accepted["error"].to_numpy(), "Error", BLUE),
-        _rejections(stamps(rejected.index), _inside(rejected["error"], ends), rejected),
+        _rejections(stamps(rejected.index, clock), _inside(rejected["error"], ends), rejected),
     ]
     errors = axis(named("Estimate minus lab", result.unit), range=ends, zeroline=True, zerolinecolor=GREY)
-    return drawing.chart(traces, 290, xaxis=drawing.time_axis(accepted.index), yaxis=errors)
+    return drawing.chart(traces, 290, xaxis=drawing.time_axis(clock), yaxis=errors)
 
 
 def error_by_age(result: Backtest) -> Chart:
@@ -58,7 +59,7 @@ def error_by_age(result: Backtest) -> Chart:
     marked = {"mode": "lines+markers"}
     traces = [
         line(ages, table["rmse"].to_numpy(), "Sensor", BLUE, 2) | marked,
-        line(ages, table["expected"].to_numpy(), "Its own forecast", BLUE, 1, "dot"),
+        line(ages, table["expected"].to_numpy(), "What it expected", BLUE, 1, "dot"),
         line(ages, table["hold"].to_numpy(), "Hold", ORANGE, 2) | marked,
     ]
     return drawing.chart(

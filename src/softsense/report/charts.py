@@ -40,5 +40,5 @@ def backtest_charts(result: Backtest) -> dict[str, Chart]:
         rows = thin(np.arange(len(records.times)), _GATE_ROWS)
         weights = result.sensor.regime_weights(records).iloc[rows]
         charts["regime_map"] = learned.regime_map(result, weights, records.inputs.iloc[rows])
-        charts["regime_weights"] = learned.regime_weights(weights)
+        charts["regime_weights"] = learned.regime_weights(weights, records.clock)
     return charts

@@ -1,4 +1,4 @@
-"""What all charts share. A chart is a plain Plotly dict, which is many times quicker to build than a Figure."""
+"""What all charts share. A chart is a plain Plotly dict: many times quicker to build than a Figure."""
 
 import html
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import Clock
-from softsense.scoring.ledger import Floats, Ints
+from softsense.engine.model import Floats
+from softsense.scoring.ledger import Ints
 
 Chart = dict[str, Any]
 
@@ -28,7 +29,7 @@ def named(name: str, unit: str | None) -> str:
 
 def axis(title: str = "", **more: Any) -> Chart:
     return {
-        "title": {"text": title, "standoff": 8},
+        "title": {"text": title, "standoff": 8, "font": {"size": 13}},
         "automargin": True,
         "gridcolor": "#e8ecf0",
         "linecolor": "#b8c2cc",
@@ -39,10 +40,10 @@ def axis(title: str = "", **more: Any) -> Chart:
     }
 
 
-def time_axis(times: pd.Index, **more: Any) -> Chart:
-    if isinstance(times, pd.DatetimeIndex):
-        return axis(text(f"Time ({times.tz})") if times.tz else "", type="date", **more)
-    return axis("Row", tickformat=",d", **more)
+def time_axis(clock: Clock, **more: Any) -> Chart:
+    if clock.row:
+        return axis("Row", tickformat=",d", **more)
+    return axis(text(f"Time ({clock.tz})") if clock.tz else "", type="date", **more)
 
 
 def chart(traces: list[Chart], height: int, **layout: Any) -> Chart:
@@ -67,19 +68,18 @@ def line(
 
 
 def dots(
-    x: Any, y: Any, name: str, colour: str, symbol: Any = "circle", size: float = 0, **more: Any
+    x: Any, y: Any, name: str, colour: str, symbol: Any = "circle", size: Any = None, **more: Any
 ) -> Chart:
     size = size or (6 if len(y) < 300 else 4 if len(y) < 1000 else 2.5)
     style = {"color": colour, "size": size, "symbol": symbol, "opacity": 0.8}
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
 
 
-def stamps(times: Any) -> list[Any]:
+def stamps(times: Any, clock: Clock) -> list[Any]:
     """Times as the plant's clock shows them. As text, for a browser would shift numbers to its own zone."""
-    times = pd.Index(times)
-    if not isinstance(times, pd.DatetimeIndex):
-        return list(times.tolist())
-    return list(np.datetime_as_string(times.tz_localize(None).to_numpy(), unit="auto").tolist())
+    if clock.row:
+        return list((clock.ticks(times) // clock.row).tolist())
+    return list(np.datetime_as_string(pd.DatetimeIndex(times).tz_localize(None).to_numpy(), "auto").tolist())
 
 
 def padded(*values: Any) -> list[float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from softsense.clock import Clock
 from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, PALETTE, RED, Chart, axis, dots, line, named, stamps, text
 from softsense.scoring import Backtest
@@ -60,16 +61,16 @@ def _until_settled(response: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return ages[shown], values[shown]
 
 
-def regime_weights(weights: pd.DataFrame) -> Chart:
+def regime_weights(weights: pd.DataFrame, clock: Clock) -> Chart:
     """The gate's weights, stacked."""
-    times, stacked = stamps(weights.index), {"stackgroup": "gate", "hovertemplate": "%{y:.0%}"}
+    times, stacked = stamps(weights.index, clock), {"stackgroup": "gate", "hovertemplate": "%{y:.0%}"}
     traces = [
         line(times, weights[regime].fillna(0).to_numpy(), f"Regime {regime}", _colour(regime), 0, **stacked)
         | {"fillcolor": _colour(regime)}
         for regime in weights
     ]
     share = axis("Weight", range=[0, 1], tickformat=".0%", fixedrange=True)
-    return drawing.chart(traces, 240, xaxis=drawing.time_axis(weights.index), yaxis=share, hovermode="x")
+    return drawing.chart(traces, 240, xaxis=drawing.time_axis(clock), yaxis=share, hovermode="x")
 
 
 def regime_map(result: Backtest, weights: pd.DataFrame, inputs: pd.DataFrame) -> Chart:
@@ -82,7 +83,9 @@ def regime_map(result: Backtest, weights: pd.DataFrame, inputs: pd.DataFrame) ->
         names.append(result.target)
         inputs = inputs.assign(**{result.target: result.estimates["estimate"].loc[inputs.index]})
     traces = [
-        dots(*(part[name].to_numpy() for name in names), f"Regime {regime}", _colour(regime), size=4)
+        dots(
+            part[names[0]].to_numpy(), part[names[1]].to_numpy(), f"Regime {regime}", _colour(regime), size=4
+        )
         for regime, part in inputs.groupby(regimes)
     ]
     x, y = (

@@ -39,9 +39,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        name: getattr(wording, name) for name in ("number", "percent", "change", "count", "moment")
-    }
+    templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "change", "count")}
     templates.filters["duration"] = lambda seconds: sensor.clock.spell(seconds * SECOND)
     templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
     page = templates.get_template("report.html").render(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib.metadata import version
 from platform import python_version
 from typing import Any
@@ -32,7 +33,10 @@ def lab_rates(result: Backtest) -> pd.DataFrame:
     columns = {
         "Results": table["given"].map("{:,}".format),
         "RMSE": table["rmse"].map(number),
-        "Change": ["-", *(f"{'+' * (share >= 0.005)}{percent(share)}" for share in table["change"].iloc[1:])],
+        "Change": [
+            "-",
+            *(("+" if share >= 0.005 else "") + percent(share) for share in table["change"].iloc[1:]),
+        ],
         "Coverage": table["coverage"].map(percent),
     }
     return pd.DataFrame(columns).rename_axis("Given")
@@ -48,6 +52,7 @@ def statuses(result: Backtest) -> pd.DataFrame:
 
 def facts(result: Backtest) -> dict[str, str]:
     records, labs = result.trial.records, result.replay.labs
+    when = partial(moment, clock=records.clock)
     times, summary = result.estimates.index, result.sensor.summary()
     outcomes = labs["outcome"][labs["sampled_at"] >= result.until].value_counts()
     rows = {
@@ -55,12 +60,12 @@ def facts(result: Backtest) -> dict[str, str]:
         f"{count(records.process.table.shape[1], 'column')}",
         "Lab data": f"{_source(records.lab) if records.lab else 'A column of the process data'}; "
         f"{count(len(labs), 'report')}",
-        "Training period": f"{moment(times[0])} to {moment(result.until)}",
-        "Test period": f"{moment(result.until)} to {moment(times[-1])}",
+        "Training period": f"{when(times[0])} to {when(result.until)}",
+        "Test period": f"{when(result.until)} to {when(times[-1])}",
         "Reports in the test period": ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items()),
     }
     if result.sensor is not result.tested:
-        rows["Saved model trained"] = f"{moment(times[0])} to {moment(result.sensor.trained_until)}"
+        rows["Saved model trained"] = f"{when(times[0])} to {when(result.sensor.trained_until)}"
     shown = {
         key: value for key, value in summary.items() if not key.startswith(("inputs", "trained", "target"))
     }
@@ -90,7 +95,9 @@ def unused_results(result: Backtest) -> pd.DataFrame:
         "Why": table["reason"],
         "Value": table["value"].map("{:g}".format),
     }
-    return pd.DataFrame(columns).set_axis(pd.Index(table["sampled_at"].map(moment), name="Sampled"))
+    return pd.DataFrame(columns).set_axis(
+        pd.Index([moment(time, result.sensor.clock) for time in table["sampled_at"]], name="Sampled")
+    )
 
 
 def config(result: Backtest) -> str:
@@ -120,6 +127,7 @@ def _toml(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _toml(value, f"{name}.")
         elif isinstance(value, tuple) and None in value:
-            yield f"{name} = [{'-inf' if value[0] is None else value[0]}, {'inf' if value[1] is None else value[1]}]"
+            low, high = value
+            yield f"{name} = [{'-inf' if low is None else low}, {'inf' if high is None else high}]"
         else:
             yield f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}"

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from softsense.clock import Clock
 from softsense.report import drawing
 from softsense.report.drawing import (
     BAND,
@@ -25,7 +26,7 @@ _STATUS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
 
 def trend(result: Backtest) -> Chart:
     """Opens on the test period. Long histories are thinned, but every stretch keeps its peaks."""
-    estimates, labs = _with_gaps(result), result.lab_results
+    estimates, labs, clock = _with_gaps(result), result.lab_results, result.sensor.clock
     training = estimates["training"].to_numpy(bool)
     parts = [(estimates[training], 6_000), (estimates[~training], 30_000)]
     shown = pd.concat([part.iloc[drawing.peaks(part["estimate"].to_numpy(), most)] for part, most in parts])
@@ -43,24 +44,24 @@ def trend(result: Backtest) -> Chart:
     )
     reasons = [drawing.text(f"{row.value:g}: {row.reason}") for row in rejected.itertuples()]
     traces = [
-        _outline(bands),
-        line(stamps(shown.index), shown["estimate"].to_numpy(), "Estimate", BLUE, 1.2),
-        dots(stamps(accepted.index), accepted["value"].to_numpy(), "Lab result", INK),
-        dots(stamps(rejected.index), placed.to_numpy(), "Rejected", RED, symbols.tolist(), 10)
+        _outline(bands, clock),
+        line(stamps(shown.index, clock), shown["estimate"].to_numpy(), "Estimate", BLUE, 1.2),
+        dots(stamps(accepted.index, clock), accepted["value"].to_numpy(), "Lab result", INK),
+        dots(stamps(rejected.index, clock), placed.to_numpy(), "Rejected", RED, symbols.tolist(), 10)
         | {"text": reasons, "hoverinfo": "x+text"},
-        *_status(estimates[~training]),
+        *_status(estimates[~training], clock),
     ]
 
     tested = estimates.index[~training]
     lead_in = estimates.index[max(0, training.sum() - len(tested) // 8)]
-    first, opening, until, last = stamps([estimates.index[0], lead_in, result.until, tested[-1]])
+    first, opening, until, last = stamps([estimates.index[0], lead_in, result.until, tested[-1]], clock)
     views = {"Test period": [opening, last], "All": [first, last]}
     buttons = [{"label": k, "method": "relayout", "args": [{"xaxis.range": v}]} for k, v in views.items()]
     over = {"yref": "paper", "y0": 0, "y1": 1}
     return drawing.chart(
         traces,
         470,
-        xaxis=drawing.time_axis(estimates.index, range=views["Test period"], anchor="y2"),
+        xaxis=drawing.time_axis(clock, range=views["Test period"], anchor="y2"),
         yaxis=axis(drawing.named(result.target, result.unit), range=[low, high], domain=[0.08, 1]),
         yaxis2=axis(
             domain=[0, 0.06],
@@ -105,17 +106,17 @@ def _band(estimates: pd.DataFrame, most: int) -> pd.DataFrame:
     return pd.DataFrame(ends, index=estimates.index[middles])
 
 
-def _outline(bands: pd.DataFrame) -> Chart:
-    """The band as one closed shape for each unbroken run, since a fill between two lines would bridge gaps."""
+def _outline(bands: pd.DataFrame, clock: Clock) -> Chart:
+    """The band as a closed shape for each unbroken run: a fill between two lines would bridge gaps."""
     n, known = len(bands), bands["lower"].notna().to_numpy()
     edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
     path = np.concatenate([[0], *(np.r_[a:b, n + b - 1 : n + a - 1 : -1, 2 * n] for a, b in edges)])[1:]
-    x, y = stamps(bands.index[path % n]), np.r_[bands["lower"], bands["upper"], np.nan][path]
+    x, y = stamps(bands.index[path % n], clock), np.r_[bands["lower"], bands["upper"], np.nan][path]
     return line(x, y, "95% interval", BAND, 0, fill="toself", fillcolor=BAND, hoverinfo="skip")
 
 
-def _status(estimates: pd.DataFrame) -> list[Chart]:
-    """A strip with a segment for each run of one status. Where runs are very many, the worst nearby shows."""
+def _status(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:
+    """A strip with a segment for each run of one status. Of very many runs, the worst nearby shows."""
     names = ["none", *_STATUS]
     codes = pd.Categorical(estimates["status"], names).codes
     flickers = np.count_nonzero(np.diff(codes)) > 2_000
@@ -129,7 +130,7 @@ def _status(estimates: pd.DataFrame) -> list[Chart]:
     traces = []
     for code, (name, colour) in enumerate(_STATUS.items(), start=1):
         own = worst[runs] == code
-        x = stamps(estimates.index[np.column_stack([runs * size, ends, ends])[own].ravel()])
+        x = stamps(estimates.index[np.column_stack([runs * size, ends, ends])[own].ravel()], clock)
         words = np.repeat([drawing.text(reason or name) for reason in telling[own]], 3).tolist()
         y = np.tile([0, 0, np.nan], own.sum())
         traces.append(line(x, y, name.capitalize(), colour, 14, yaxis="y2", text=words, hoverinfo="x+text"))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from softsense.engine.model import Floats
 from softsense.scoring.lags import Past, pick_lags
-from softsense.scoring.ledger import Floats, Ints, Ledger
+from softsense.scoring.ledger import Ints, Ledger
 from softsense.scoring.pls import fit_pls, local_pls, relevant_directions
 
 FEWEST = 10
@@ -36,7 +37,7 @@ class Baseline:
 
 def thin(entries: Ints, most: int) -> Ints:
     """At most `most` of them, evenly spread."""
-    return entries[np.linspace(0, len(entries) - 1, min(most, len(entries))).astype(int)]
+    return np.asarray(entries[np.linspace(0, len(entries) - 1, min(most, len(entries))).astype(int)])
 
 
 def without_blunders(ledger: Ledger, until: int) -> Ledger:
@@ -74,7 +75,7 @@ class _Model:
         return estimates[:, None, :]
 
     def local(self, at: Ints, localities: tuple[float, ...]) -> Floats:
-        """(times, localities, components) from a fit at each time to results then known, the like ones most."""
+        """(times, localities, components) from a fit at each time to the results then known."""
         basis = relevant_directions(self.X, self.y, _LOCAL_COMPONENTS)
         frontier = self.ledger.frontier(at) + 1
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(at), _BLOCK)]
@@ -96,13 +97,13 @@ _Run = Callable[[_Model, Ints, tuple[float, ...]], Floats]
 
 
 class _Updates:
-    """The bias update at the times `at`: each result moves the bias by `gain` times the error that is left."""
+    """The bias update at the times `at`: each result adds `gain` times the error that is left."""
 
     def __init__(self, ledger: Ledger, at: Ints) -> None:
         entries, self._live = ledger.recent(at, _DEPTH)
         used = np.bincount(entries.ravel(), minlength=len(ledger)) > 0
         self._entries, self._values = (np.cumsum(used) - 1)[entries], ledger.value[used]
-        self._newer = np.cumsum(self._live, axis=1) - self._live
+        self._newer: Ints = np.cumsum(self._live, axis=1) - self._live
         self.times, where = np.unique(np.r_[at, ledger.sampled[used]], return_inverse=True)
         """When the model's plain estimates are needed."""
         self._now, self._then = where[: len(at)], where[len(at) :]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from softsense.scoring.ledger import Floats, Ints
+from softsense.engine.model import Floats
+from softsense.scoring.ledger import Ints
 
 DAY = 86_400 * 10**9
 _WINDOWS = 6

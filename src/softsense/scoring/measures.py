@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import dct, irfft, rfft
 from scipy.special import stdtrit
 
-from softsense.scoring.ledger import Floats
+from softsense.engine.model import Floats
 
 ENOUGH = 20
 """With fewer scored results than this, no comparison is called."""

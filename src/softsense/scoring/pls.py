@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softsense.scoring.ledger import Floats
+from softsense.engine.model import Floats
 
 
 def pls_path(XX: Floats, Xy: Floats, components: int) -> Floats:

@@ -13,8 +13,6 @@ from softsense.scoring.trial import Trial
 from softsense.scoring.wording import count, moment, number, percent
 from softsense.sensor import Replay, SoftSensor
 
-_OUTCOMES = {"better": "wins", "worse": "loses", "unclear": "ties", "too few": "too few"}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest:
@@ -57,7 +55,7 @@ class Backtest:
     def heading(self) -> str:
         return (
             f"{self.target}{f' ({self.unit})' * bool(self.unit)}: trained on "
-            f"{count(self.tested.summary()['results'], 'lab result')} before {moment(self.until)}, "
+            f"{count(self.tested.summary()['results'], 'lab result')} before {moment(self.until, self.sensor.clock)}, "
             f"scored on {len(self.results):,} after"
         )
 
@@ -67,9 +65,14 @@ class Backtest:
         return f"{self.trial.records.assumption} No estimate has seen the result that it is scored on."
 
     @cached_property
+    def findings(self) -> tuple[str, ...]:
+        """What the scores show, and how surely, point by point."""
+        return tuple(verdict.findings(self.scores, self.results, self.unit))
+
+    @property
     def verdict(self) -> str:
-        """What the scores show, and how surely, in plain words."""
-        return verdict.verdict(self.scores, self.results, self.unit)
+        """The findings as a paragraph."""
+        return " ".join(self.findings)
 
     @cached_property
     def concerns(self) -> tuple[str, ...]:
@@ -96,7 +99,7 @@ class Backtest:
             notes.append(f"The sensor rejected {count(rejected, 'test result')}. All are scored nonetheless.")
         if zeros := (self.results["value"] == 0).sum():
             notes.append(
-                f"MRE and MAXE are undefined: they divide by the lab result, and {zeros:,} of those are 0."
+                f"MRE and MAXE are undefined: they divide by the result, which is 0 in {count(zeros, 'case')}."
             )
         own = [note for note in self.sensor.notes if note != self.trial.records.assumption]
         return (*notes, *own, *self.remarks)
@@ -153,9 +156,7 @@ class Backtest:
             )
         columns["Bias"] = scores["bias"].map(lambda bias: number(bias, 2, "+"))
         columns |= {name: scores[name.lower()].map(percent) for name in ("Coverage", "Skill")}
-        return pd.DataFrame(
-            columns | {"The sensor": [_OUTCOMES.get(each, "-") for each in scores["comparison"]]}
-        )
+        return pd.DataFrame(columns | {"Sensor vs it": scores["comparison"].fillna("-")})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. What is undefined is None."""

@@ -78,7 +78,7 @@ def review(
 
 
 def _split(records: Records) -> Records:
-    """Prepared afresh, so that even the rule for spotting a filled-in target knows only the training period."""
+    """Prepared afresh, so that even the test for a filled-in target sees only the training period."""
     settings = SoftSensor(config=records.settings, until=default_until(records)).settings
     return prepare(records.process, records.lab, settings)
 
@@ -89,7 +89,7 @@ def _backtest(records: Records, sensor: SoftSensor | None, progress: Progress | 
 
     trial = Trial.of(records)
     trial.require_results()
-    records, method = trial.records, records.settings.method
+    records, method = trial.records, str(records.settings.method)
     sensor = sensor or SoftSensor(config=records.settings).fit(records, progress=stage(0, 0.35))
     replay = sensor.replay(records, progress=stage(0.35, 0.55))
     trial = trial.keeping(replay.estimates["estimate"].notna().to_numpy()[trial.rows])
@@ -151,7 +151,8 @@ def _add_pls(trial: Trial, results: pd.DataFrame) -> Iterator[str]:
     with one_blas_thread():
         baselines = pls_baselines(Past(records.times, inputs, records.until), ledger, records.until, trial.at)
     for key, found in baselines.items():
-        results[key] = found.estimates.clip(*(records.settings.bounds or (-np.inf, np.inf)))
+        results[key] = found.estimates
+        results[key] = results[key].clip(*(records.settings.bounds or ()))
         lags = f"inputs back to {records.clock.spell(found.reach)}" if found.reach else "present inputs"
         locality = f", locality {found.locality:g}" if found.locality else ""
         yield (

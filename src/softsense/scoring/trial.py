@@ -1,4 +1,4 @@
-"""The rules that every method is scored under: where training ends, which results count, and at which rows."""
+"""The rules for every method: where training ends, which results are scored, and at which rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -25,7 +25,7 @@ def default_until(records: Records) -> int | str:
     if len(sampled) * _TRAINING_SHARE <= LEAST_RESULTS:
         raise DataError(
             f"Only {count(len(sampled), 'lab result')} of {records.settings.target} fall within the process "
-            f"data. A backtest needs at least {LEAST_RESULTS + 4}, and about 100 to tell much. Export more history."
+            f"data. A backtest needs at least {LEAST_RESULTS + 4}, and about 70 to tell much. Export more."
         )
     tick = int(times[times.searchsorted(sampled[int(_TRAINING_SHARE * len(sampled))], "right") - 1])
     return tick // records.clock.row if records.clock.row else str(records.clock.time(tick).isoformat())
@@ -75,12 +75,16 @@ class Trial:
         records = self.records
         if self.missing and not len(self.entries):
             raise DataError(
-                f"None of the {count(self.missing, 'lab result')} after training has an estimate: at each, the "
-                "unit was down or its tags were missing. Pass an earlier --until."
+                f"None of the {count(self.missing, 'lab result')} after training has an estimate: at "
+                "each, the unit was down or its tags were missing. Pass an earlier --until."
             )
         if not len(self.entries):
             last = min(records.times[-1], self.ledger.sampled.max(initial=-NEVER))
-            cure = f"a time before {moment(records.clock.time(last))}" if len(self.ledger) else "some results"
+            cure = (
+                f"a time before {moment(records.clock.time(last), records.clock)}"
+                if len(self.ledger)
+                else "some results"
+            )
             raise DataError(
                 f"No lab result of {records.settings.target} is left to score after --until "
                 f"{records.settings.until}. Give {cure}, or leave --until out."

@@ -23,7 +23,8 @@ def rejections_dominate(results: pd.DataFrame, method: str) -> bool:
     return bool(squares[results["rejected"]].sum() > 0.5 * squares.sum() and results["rejected"].mean() < 0.2)
 
 
-def verdict(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> str:
+def findings(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> list[str]:
+    """The verdict, point by point."""
     method, ours = scores.index[0], scores.iloc[0]
     words = [
         f"On {count(len(results), 'lab result')} that it had not seen, "
@@ -44,7 +45,7 @@ def verdict(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> str:
             "rejected as implausible, which are scored like any other. If the lab was wrong there, the "
             f"sensor's error is {amount(ours.rmse_accepted, unit)}, against {others}."
         )
-    return " ".join(words)
+    return words
 
 
 def _against(name: str, row: pd.Series) -> str:
@@ -54,10 +55,9 @@ def _against(name: str, row: pd.Series) -> str:
     opening = {"better": "It beats", "worse": "It loses to", "unclear": "It cannot be told apart from"}
     if not np.isfinite(row.ratio):
         return f"{opening[row.comparison]} {name}."
-    return (
-        f"{opening[row.comparison]} {name}: {change(row.ratio)} error "
-        f"(95% confidence: {change(row.ratio_low)} to {change(row.ratio_high)})."
-    )
+    low, high = change(row.ratio_low), change(row.ratio_high)
+    span = f"{high.removesuffix(' less')} to {low}" if row.ratio_high <= 1 else f"{low} to {high}"
+    return f"{opening[row.comparison]} {name}: {change(row.ratio)} error (95% confidence: {span})."
 
 
 def concerns(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> Iterator[str]:
@@ -65,9 +65,9 @@ def concerns(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> Iterator
     method, ours = scores.index[0], scores.iloc[0]
     total = len(results) + ours.missing
     if ours.missing > _MOST_MISSING * total:
-        yield f"The sensor had no estimate for {ours.missing:,} of {total:,} lab results. See why in its status."
+        yield f"The sensor had no estimate for {ours.missing:,} of {total:,} lab results."
     if len(results) < ENOUGH:
-        yield f"Too few results to tell: {len(results)} could be scored, and {ENOUGH} are needed. Export a longer history."
+        yield f"Too few results to tell: {len(results)} were scored, and {ENOUGH} are needed. Export more."
         return
     if rejections_dominate(results, method):
         yield "Results that the sensor rejected decide the scores. Ask the lab whether they are right."
@@ -93,4 +93,4 @@ def concerns(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> Iterator
 def contradictions(gains: pd.DataFrame) -> Iterator[str]:
     for tag, row in gains[gains["contradicts"].astype(bool)].iterrows():
         expected = "positive" if row.expected_sign == "+" else "negative"
-        yield f"The gain of {tag} is {number(row.gain, sign='+')}, but the config expects it to be {expected}."
+        yield f"The gain of {tag} is {number(row.gain, sign='+')}, but a {expected} one is expected."

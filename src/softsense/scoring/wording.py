@@ -1,7 +1,11 @@
 """Numbers and method names as a reader should see them."""
 
 import math
+from typing import Any
 
+import pandas as pd
+
+from softsense.clock import Clock
 from softsense.settings.sensor import SensorSettings
 
 BASELINES = {
@@ -44,7 +48,7 @@ def percent(share: float, decimals: int = 0) -> str:
 
 
 def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def change(ratio: float) -> str:
@@ -54,8 +58,8 @@ def change(ratio: float) -> str:
     return f"{percent(min(abs(1 - ratio), 0.99))} {'less' if ratio <= 1 else 'more'}"
 
 
-def moment(time: object) -> str:
-    """A time without needless seconds, or a row number."""
-    if not hasattr(time, "strftime"):
-        return f"row {time:,}"
+def moment(time: Any, clock: Clock) -> str:
+    """A time without needless seconds. Data that came without times keeps its row numbers."""
+    if clock.row:
+        return f"row {clock.ticks(pd.Index([time]))[0] // clock.row:,}"
     return str(time.strftime("%Y-%m-%d %H:%M:%S %Z")).replace(":00 ", " ").strip()

@@ -36,7 +36,7 @@ class OpcUaSettings(Section):
     """The time between readings."""
     node: str | None = None
     """The node of each tag, with `{tag}` standing for its name, such as `ns=2;s=Unit1.{tag}.PV`."""
-    tags: dict[str, str] = {}
+    tags: dict[str, str] = Field(default={})
     """Nodes by tag name, for tags that `node` does not fit."""
     security: Literal["SignAndEncrypt", "None"] = "SignAndEncrypt"
     """Whether messages are signed and encrypted."""
@@ -74,7 +74,9 @@ class LabNodes(Section):
     value: str
     """The newest result."""
     sampled_at: str | None = None
-    """Its sampling time. By default, the time when the value changed less the model's lab delay."""
+    """Its sampling time."""
+    delay: Duration | None = None
+    """Without `sampled_at`: the time from sampling to the value's own timestamp. By default `lab_delay`."""
     sample_id: str | None = None
     """Its sample id."""
 
@@ -105,7 +107,7 @@ class ServedSensor(Section):
     """Overrides `serve.hold`."""
     ramp: Duration | None = None
     """Overrides `serve.ramp`."""
-    max_rate: float | None = Field(None, gt=0)
+    max_rate: float | None = Field(default=None, gt=0)
     """The most that the published estimate may move in a minute, in the target's unit. Off by default."""
     source: Literal["opcua", "http"] | None = None
     """Where its readings come from. By default OPC UA if `[serve.opcua]` is there, and otherwise HTTP."""
@@ -120,23 +122,23 @@ class ServeSettings(Section):
 
     host: str = "127.0.0.1"
     """The address to listen on. Any but loopback needs a token."""
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     """The port to listen on. 0 takes any that is free."""
     token_file: Path | None = None
-    """A file that holds the token that requests must carry. By default it is the variable `SOFTSENSE_TOKEN`."""
+    """A file with the token that requests must carry. By default it is the variable `SOFTSENSE_TOKEN`."""
     tls_certificate: Path | None = None
     """A PEM certificate, which switches HTTPS on."""
     tls_key: Path | None = None
     """Its PEM key, if that is a file of its own."""
     retention: Duration = "90d"
-    """How long the journal keeps readings and lab results. What a restart or a new model needs is kept anyway."""
+    """How long the journal keeps readings and lab results; never less than a new model needs to warm up."""
     hold: Duration = "10min"
     """How long the last value is held, as uncertain, before the status goes bad."""
     ramp: Duration | None = None
     """The time over which a lab correction or a change of model is brought in. Off by default."""
     opcua: OpcUaSettings | None = None
     """The OPC UA server, if there is one."""
-    sensors: dict[str, ServedSensor] = {}
+    sensors: dict[str, ServedSensor] = Field(default={})
     """Settings of single sensors, each under the name of its model file without the suffix."""
 
     @model_validator(mode="after")
@@ -156,12 +158,3 @@ class ServeSettings(Section):
     def on_opcua(self, name: str) -> bool:
         """Whether a sensor takes its readings from the OPC UA server."""
         return self.opcua is not None and self.sensor(name).source != "http"
-
-    def beside(self, folder: Path) -> Self:
-        """These settings with every relative path taken from `folder`."""
-
-        def moved(section: Section) -> dict[str, object]:
-            return {key: folder / value for key, value in section if isinstance(value, Path)}
-
-        opcua = self.opcua and self.opcua.model_copy(update=moved(self.opcua))
-        return self.model_copy(update={**moved(self), "opcua": opcua})

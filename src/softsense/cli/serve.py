@@ -1,0 +1,101 @@
+"""`softsense serve`, and the live demo."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from softsense.cli import output
+from softsense.cli.options import ConfigFile, needs_extra
+from softsense.errors import SettingsError
+
+if TYPE_CHECKING:
+    from softsense.settings.serving import ServeSettings
+
+
+def serve(
+    models: Annotated[
+        list[Path],
+        typer.Argument(metavar="MODEL...", help="Model files. Each sensor is named after its file."),
+    ],
+    state: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the journal. It is made if need be.")
+    ],
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="The port: 8000 unless set; 0 for any.")
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Any but 127.0.0.1 needs a token.")
+    ] = None,
+    config: ConfigFile = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Try the settings and every OPC UA node, write to none, and stop.")
+    ] = False,
+) -> None:
+    """Run sensors live, over HTTP and OPC UA, with a page for operators.
+
+    Example: softsense serve phenol.softsense --state state
+    """
+    from softsense.settings.config import load_config
+
+    settings = load_config(config, serve={"port": port, "host": host}).serve
+    with needs_extra("serve"):
+        if check:
+            _check(models, state, settings)
+            return
+        from softsense.service import server
+
+        _show_log()
+        what = models[0].stem if len(models) == 1 else f"{len(models)} sensors"
+        server.run(
+            models, state, settings, lambda url: output.say(f"Serving {what} at {url} (Ctrl-C stops it)")
+        )
+
+
+def live_demo(out: Path) -> None:
+    """Run the simulated reactor as an OPC UA server in fast time, with the service and its page."""
+    with needs_extra("serve"):
+        from softsense.service import demo
+
+    def ready(url: str) -> None:
+        output.say(
+            f"The plant is an OPC UA server on this computer, running {demo.SPEED} times faster than life."
+        )
+        output.say(f"Open {url} to watch it (Ctrl-C stops everything)", "bold")
+
+    output.say("Training a sensor on a SIMULATED bisphenol-A reactor...")
+    _show_log()
+    demo.run(out, ready)
+
+
+def _check(models: list[Path], state: Path, settings: "ServeSettings") -> None:
+    from softsense.sensor import SoftSensor
+    from softsense.service.guards import check_certificate, find_token
+    from softsense.service.opcua.check import check
+    from softsense.service.station import name_models
+
+    find_token(settings)
+    check_certificate(settings)
+    sensors = {name: SoftSensor.load(file) for name, file in name_models(models, settings).items()}
+    if findings := check(sensors, state, settings):
+        rows = [("ok" if each.ok else "FAULT", each.what, each.node, each.remark) for each in findings]
+        output.table(["", "What", "Where", "Finding"], rows, left=range(4))
+    if faults := sum(not each.ok for each in findings):
+        raise SettingsError(f"{faults} of {len(findings)} checks failed. Mend those marked FAULT.")
+    output.say(
+        "All is in order." if findings else "The models and settings are in order. OPC UA is not set up."
+    )
+
+
+def _show_log() -> None:
+    """Send the service's log to standard error, a line for each thing that happens."""
+    import logging
+
+    class Plain(logging.Formatter):
+        def formatMessage(self, record: logging.LogRecord) -> str:
+            return output.plain(super().formatMessage(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Plain("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("softsense").setLevel(logging.INFO)

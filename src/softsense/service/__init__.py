@@ -1,0 +1,1 @@
+"""Sensors run live: a journal that survives crashes, an HTTP face, an OPC UA link and the operators' page."""

@@ -1,0 +1,181 @@
+// The operators' page. Names and reasons come from users' files, so they only ever go in as text.
+
+import { drawTrend } from "./trend.js";
+
+const $ = id => document.getElementById(id);
+const form = $("lab");
+let shown = null, correcting = null, listed = "";
+
+async function call(path, body) {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` };
+  const posting = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
+  const response = await fetch(path, { headers, ...posting, signal: AbortSignal.timeout(10000) });
+  $("login").hidden = response.status !== 401;
+  const answer = await response.json();
+  if (answer.detail) throw new Error(answer.detail);
+  return answer;
+}
+
+const route = (sensor, what) => `sensors/${encodeURIComponent(sensor.name)}/${what}`;
+const when = time => typeof time === "string" ? time.slice(0, 19).replace("T", " ") : time === null ? "none" : `row ${time}`;
+const outcome = lab => [lab.outcome, lab.reason].filter(Boolean).join(": ");
+const isTrouble = lab => ["rejected", "ignored"].includes(lab.outcome);
+
+// As many decimals as the uncertainty warrants.
+function figures(sensor) {
+  const digits = sensor.std ? Math.min(Math.max(1 - Math.floor(Math.log10(sensor.std)), 0), 12) : 2;
+  const show = value => value === null ? "—" : value.toFixed(digits);
+  const band = sensor.estimate === null ? "—" : `${show(sensor.lower)} to ${show(sensor.upper)}`;
+  return { value: show(sensor.estimate), band, correction: (sensor.correction > 0 ? "+" : "") + show(sensor.correction) };
+}
+
+function showStatus(node, status) {
+  node.textContent = status;
+  node.className = `status ${status}`;
+}
+
+function showList(sensors) {
+  const list = $("sensors");
+  if (list.children.length !== sensors.length) {
+    list.replaceChildren(...sensors.map(() => $("sensor").content.firstElementChild.cloneNode(true)));
+  }
+  sensors.forEach((sensor, i) => {
+    const button = list.children[i], [name, status, value, band, reason] = button.children, text = figures(sensor);
+    name.textContent = sensor.name;
+    showStatus(status, sensor.status);
+    value.textContent = `${text.value} ${sensor.unit ?? ""}`;
+    band.textContent = sensor.estimate === null ? "" : text.band;
+    reason.textContent = sensor.reason;
+    button.setAttribute("aria-current", sensor.name === shown.name);
+    button.onclick = () => { location.hash = new URLSearchParams({ sensor: sensor.name }); };
+  });
+}
+
+function showSensor(sensor) {
+  if (sensor.name !== shown?.name) {
+    form.reset();
+    tell("");
+    Object.assign(form.elements.sampled_at, { type: sensor.clock === "rows" ? "number" : "datetime-local" });
+  }
+  shown = sensor;
+  for (const [id, text] of Object.entries(figures(sensor))) $(id).textContent = text;
+  $("name").textContent = sensor.name === sensor.target ? sensor.name : `${sensor.name}: ${sensor.target}`;
+  $("unit").textContent = sensor.unit ?? "";
+  $("time").textContent = when(sensor.time);
+  $("reason").textContent = sensor.reason;
+  showStatus($("status"), sensor.status);
+  $("updates").textContent = sensor.frozen ? "Lab updates are frozen: new results are ignored." : "Lab results correct the estimate.";
+  $("updates").className = sensor.frozen ? "warning" : "";
+  $("freeze").textContent = sensor.frozen ? "Resume updates" : "Freeze updates";
+}
+
+// The standing decision on each sample.
+function standing(labs) {
+  const latest = new Map();
+  for (const lab of labs) {
+    const key = JSON.stringify(lab.sample_id ?? [lab.sampled_at]);
+    if (lab.outcome !== "repeated" || (latest.get(key)?.outcome ?? "pending") === "pending") latest.set(key, lab);
+  }
+  return [...latest.values()];
+}
+
+function showResults(labs) {
+  const rows = labs.slice(-6).reverse(), key = JSON.stringify([shown.name, rows]);
+  if (key === listed) return;  // a button must not be replaced while it is being pressed
+  listed = key;
+  $("results").replaceChildren();
+  for (const lab of rows) {
+    const row = $("results").insertRow();
+    const value = lab.value === null ? "—" : Number(lab.value.toPrecision(6));
+    for (const text of [when(lab.sampled_at), value, lab.sample_id, outcome(lab)]) row.insertCell().textContent = text;
+    row.cells[3].className = isTrouble(lab) ? "warning" : "";
+    const button = (textContent, onclick) => Object.assign(document.createElement("button"), { textContent, onclick });
+    row.insertCell().append(button("Correct", () => correct(lab)), " ", button("Withdraw…", () => withdraw(lab)));
+  }
+}
+
+function tell(text, trouble = false) {
+  $("answer").textContent = text;
+  $("answer").className = trouble ? "warning" : "";
+}
+
+async function send(what, body) {
+  try {
+    const answer = await call(route(shown, what), body);
+    if (what === "labs") {
+      tell(`${answer.value ?? "The result"} at ${when(answer.sampled_at)}: ${outcome(answer)}`, isTrouble(answer));
+      form.reset();
+    }
+  } catch (error) {
+    tell(`Not confirmed. ${error.message}`, true);
+  }
+  await refresh();
+}
+
+function correct(lab) {
+  const { sampled_at, value, sample_id } = form.elements;
+  sampled_at.value = typeof lab.sampled_at === "string" ? lab.sampled_at.slice(0, 16) : lab.sampled_at;
+  sample_id.value = lab.sample_id ?? "";
+  correcting = { typed: sampled_at.value, exact: lab.sampled_at };  // the field drops seconds, and the zone
+  value.focus();
+}
+
+function withdraw({ sampled_at, sample_id }) {
+  if (confirm(`Withdraw the result sampled at ${when(sampled_at)}?`)) send("labs", { sampled_at, sample_id, value: null });
+}
+
+form.onsubmit = event => {
+  event.preventDefault();
+  const { sampled_at, value, sample_id } = Object.fromEntries(new FormData(form)), text = value.trim();
+  const number = Number(text.replace(",", "."));
+  if (!text || !Number.isFinite(number)) return tell(`"${value}" is not a number.`, true);
+  if (/^-?[1-9]\d{0,2},\d{3}$/.test(text)) return tell(`"${text}" could be ${number} or ${text.replace(",", "")}. Type one of those.`, true);
+  const time = sampled_at === correcting?.typed ? correcting.exact : sampled_at;
+  send("labs", { sampled_at: time, value: number, sample_id: sample_id.trim() || null });
+};
+form.onreset = () => { correcting = null; };
+$("freeze").onclick = () => send(shown.frozen ? "unfreeze" : "freeze", {});
+$("reset").onclick = () => confirm(`Forget every lab result that ${shown.name} has learned since training?`) && send("reset", {});
+$("login").onsubmit = event => {
+  event.preventDefault();
+  sessionStorage.token = event.target.elements.token.value.replace(/[^ -~]/g, "");
+  refresh();
+};
+
+let sensors = [], latest = 0;
+
+function showAll() {
+  const wanted = new URLSearchParams(location.hash.slice(1)).get("sensor");
+  showSensor(sensors.find(sensor => sensor.name === wanted) ?? sensors[0]);
+  showList(sensors);
+}
+
+async function refresh() {
+  const turn = ++latest, hours = $("hours").value;
+  let alarm;
+  try {
+    const [all, health] = await Promise.all([call("sensors"), call("health")]);
+    if (turn !== latest) return;
+    sensors = all;
+    $("screen").hidden = false;
+    showAll();
+    const trend = await call(route(shown, `trend?hours=${hours}`)), labs = standing(trend.labs);
+    if (turn !== latest) return;
+    drawTrend($("trend"), trend.estimates, labs, hours);
+    showResults(labs);
+    alarm = health.faults.join(". ");
+  } catch {
+    // A value that nobody is keeping up must not go on looking good.
+    sensors = sensors.map(sensor => ({ ...sensor, estimate: null, correction: null, status: "bad", reason: "no contact with the service" }));
+    if (sensors.length) showAll();
+    alarm = !$("login").hidden ? sessionStorage.token && "That token was refused." : "No contact with the service. Trying again.";
+  }
+  $("alarm").textContent = alarm;
+  $("alarm").hidden = !alarm;
+}
+
+$("hours").onchange = window.onhashchange = refresh;
+for (;;) {
+  await refresh();
+  await new Promise(resume => setTimeout(resume, 1000));
+}

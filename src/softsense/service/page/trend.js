@@ -1,0 +1,87 @@
+// The trend, as SVG. Times are shown as the service writes them, whatever the browser's own zone.
+
+const MINUTE = 60e3;
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 7200, 14400].map(n => n * MINUTE);
+const MARGIN = { left: 58, right: 16, top: 10, bottom: 32 };
+
+export const isUsed = lab => ["accepted", "corrected"].includes(lab.outcome);
+
+// Milliseconds on a scale with no repeated hour. A row number counts as a minute.
+const place = time => typeof time === "number" ? time * MINUTE : Date.parse(/[+-]\d\d:\d\d$/.test(time) ? time : `${time}Z`);
+
+function draw(parent, name, attributes, text) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
+  node.textContent = text ?? "";
+  return parent.appendChild(node);
+}
+
+const roundStep = rough => [1, 2, 5, 10].map(n => n * 10 ** Math.floor(Math.log10(rough))).find(n => n >= rough);
+
+function* multiples(step, from, to) {
+  for (let n = Math.ceil(from / step); n * step <= to; n++) yield n * step;
+}
+
+// Stretches of rows that have values and no long silence between them.
+function stretches(rows) {
+  const steps = rows.slice(1).map((row, i) => row.at - rows[i].at).sort((a, b) => a - b);
+  const longest = 10 * steps[steps.length >> 1], found = [];
+  rows.forEach((row, i) => {
+    if (row.estimate === null) return;
+    if (!i || rows[i - 1].estimate === null || row.at - rows[i - 1].at > longest) found.push([]);
+    found.at(-1).push(row);
+  });
+  return found;
+}
+
+function drawAxes(svg, { x, y, start, end, low, high, width, height }, lastTime) {
+  const step = roundStep((high - low) / 6), digits = Math.max(0, -Math.floor(Math.log10(step)));
+  for (const value of multiples(step, low, high)) {
+    draw(svg, "path", { class: "grid", d: `M${MARGIN.left},${y(value)}H${width - MARGIN.right}` });
+    draw(svg, "text", { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" }, value.toFixed(Math.min(digits, 20)));
+  }
+  const rows = typeof lastTime === "number", rough = (end - start) / Math.max(width / 110, 2);
+  const every = rows ? roundStep(rough / MINUTE) * MINUTE : TIME_STEPS.find(n => n >= rough) ?? TIME_STEPS.at(-1);
+  const offset = rows ? 0 : place(lastTime.replace(/[+-]\d\d:\d\d$/, "")) - end;
+  for (const local of multiples(every, start + offset, end + offset)) {
+    const iso = rows ? "" : new Date(local).toISOString(), clock = iso.slice(11, 16), at = x(local - offset);
+    draw(svg, "path", { class: "grid", d: `M${at},${MARGIN.top}V${height - MARGIN.bottom}` });
+    const label = rows ? local / MINUTE : clock === "00:00" ? iso.slice(0, 10) : clock;
+    draw(svg, "text", { x: at, y: height - 8, "text-anchor": at > width - 40 ? "end" : "middle" }, label);
+  }
+}
+
+export function drawTrend(svg, estimates, results, hours) {
+  svg.replaceChildren();
+  const { width, height } = svg.getBoundingClientRect();
+  const rows = estimates.map(row => ({ ...row, at: place(row.time) }));
+  const end = rows.at(-1)?.at, start = end - hours * 60 * MINUTE;
+  const labs = results.map(lab => ({ ...lab, at: place(lab.sampled_at) })).filter(lab => lab.value !== null && lab.at <= end);
+  // A rejected result may be ten times off. It is pinned to the edge, and does not set the scale.
+  const values = [...rows.flatMap(row => [row.lower, row.upper]), ...labs.filter(isUsed).map(lab => lab.value)].filter(v => v !== null);
+  if (!values.length) {
+    draw(svg, "text", { x: width / 2, y: height / 2, "text-anchor": "middle" }, "No estimates in this span");
+    return;
+  }
+  const least = Math.min(...values), most = Math.max(...values), room = (most - least || Math.abs(most) || 1) * 0.08;
+  const low = least - room, high = most + room, floor = height - MARGIN.bottom;
+  const x = at => MARGIN.left + (at - start) / (end - start) * (width - MARGIN.left - MARGIN.right);
+  const y = value => floor - (Math.min(Math.max(value, low), high) - low) / (high - low) * (floor - MARGIN.top);
+  drawAxes(svg, { x, y, start, end, low, high, width, height }, rows.at(-1).time);
+
+  const points = (part, field) => part.map(row => `${x(row.at).toFixed(1)},${y(row[field]).toFixed(1)}`);
+  for (const part of stretches(rows)) {
+    draw(svg, "path", { class: "band", d: `M${[...points(part, "upper"), ...points(part, "lower").reverse()].join(" ")}Z` });
+    draw(svg, "path", { class: "line", d: `M${points(part, "estimate").join(" ")}h0` });
+  }
+  rows.forEach((row, i) => {
+    if (row.status === "good") return;
+    const span = Math.max(x(rows[i + 1]?.at ?? end) - x(row.at), 2);
+    const mark = draw(svg, "rect", { class: row.status, x: x(row.at), y: floor + 2, width: span + 0.5, height: 6 });
+    draw(mark, "title", {}, row.reason);
+  });
+  for (const lab of labs) {
+    const dot = draw(svg, "circle", { class: isUsed(lab) ? "lab" : "unused", cx: x(lab.at), cy: y(lab.value), r: 4.5 });
+    draw(dot, "title", {}, `${lab.value}: ${lab.outcome} ${lab.reason}`);
+  }
+}

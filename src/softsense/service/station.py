@@ -1,0 +1,199 @@
+"""All the sensors of one process, and the transactions that keep their engines in step with the journal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+from softsense.clock import SECOND
+from softsense.errors import SettingsError, SoftSenseError
+from softsense.names import fold
+from softsense.sensor import SoftSensor
+from softsense.service.database import Database
+from softsense.service.faults import ConflictError, UnknownSensorError
+from softsense.service.journal import EARLIEST, Journal, Verdict
+from softsense.service.opcua.wiring import check_wiring
+from softsense.service.publishing import Published
+from softsense.service.replica import Reading, Replica
+from softsense.service.runner import Runner
+from softsense.service.shelf import Model, Shelf
+from softsense.service.times import Wall, nanoseconds
+from softsense.settings.serving import ServeSettings
+
+
+def name_models(files: Iterable[Path], settings: ServeSettings) -> dict[str, Path]:
+    """Each sensor's model file, under its name."""
+    named: dict[str, Path] = {}
+    for file in files:
+        if named.setdefault(file.stem, file) != file:
+            raise SettingsError(
+                f"{named[file.stem]} and {file} would both be named {file.stem!r}. Rename one."
+            )
+    for name in settings.sensors.keys() - named.keys():
+        raise SettingsError(
+            f"The config has [serve.sensors.{name}], but no model file has that name. "
+            f"They are: {', '.join(named)}."
+        )
+    return named
+
+
+class Station:
+    """The service without its faces. Any thread may call it."""
+
+    def __init__(
+        self, files: Iterable[Path], state: Path, settings: ServeSettings, wall: Wall | None = None
+    ) -> None:
+        self.files, self.state = name_models(files, settings), state
+        self.settings, self.wall = settings, wall or Wall()
+        self.database, self._shelf = Database(state), Shelf(state)
+        self.runners: dict[str, Runner] = {}
+        self.link_fault: str | None = None
+        self.sensor_faults: dict[str, str] = {}
+        self._astray: set[str] = set()
+        """Sensors whose engines ran ahead of a transaction that failed."""
+        try:
+            for name in self.files:
+                self._open(name)
+            check_wiring(self._sensors(), settings)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Let go of the state folder."""
+        self.database.close()
+
+    def __getitem__(self, name: str) -> Runner:
+        if name not in self.runners:
+            raise UnknownSensorError(f"There is no sensor {name!r}. GET /sensors lists them.")
+        with self.database.lock:
+            runner = self.runners[name]
+            if name in self._astray:
+                if (digest := runner.journal.fact("model")) != runner.model.digest:
+                    runner.model = self._shelf.get(digest)
+                runner.restore()
+                self._astray.remove(name)
+        return runner
+
+    def feed(self, readings: Mapping[str, Sequence[Reading]]) -> dict[str, list[Published]]:
+        """Give each sensor its readings. All are on the disk when this returns, or none are."""
+        with self._changing(readings) as runners:
+            return {runner.name: runner.feed(readings[runner.name]) for runner in runners}
+
+    def report(
+        self, name: str, labs: Sequence[dict[str, Any]], source: str, **facts: object
+    ) -> list[Verdict]:
+        """Give a sensor lab reports, and note `facts` in the same transaction."""
+        with self._changing([name]) as [runner]:
+            for key, value in facts.items():
+                runner.journal.note(key, value)
+            return [verdict for lab in labs if (verdict := runner.tell("lab", lab, source))]
+
+    def act(self, name: str, action: str, source: str) -> None:
+        """Freeze, unfreeze or reset a sensor's lab updates."""
+        with self._changing([name]) as [runner]:
+            runner.tell(action, {}, source)
+
+    def rewind(self, name: str, tick: int, source: str) -> None:
+        """Take back a sensor's readings later than `tick`."""
+        with self._changing([name]) as [runner]:
+            kept = runner.journal.published(1, until=tick)
+            runner.rewind(kept[0].time if kept else EARLIEST)
+            runner.tell("rewind", {"to": runner.times.text(tick)}, source)
+
+    def reload(self, name: str, source: str) -> None:
+        """Run whatever model the sensor's file now holds."""
+        runner, digest = self[name], self._shelf.put(self.files[name])
+        self._swap(runner, self._shelf.get(digest), "reload", source)
+
+    def rollback(self, name: str, source: str) -> None:
+        """Put back the model that the last reload replaced."""
+        runner = self[name]
+        if (digest := runner.journal.fact("previous")) is None:
+            raise ConflictError(f"{name} has no earlier model to put back.")
+        self._swap(runner, self._shelf.get(digest), "rollback", source)
+
+    def current(self, name: str) -> Published | None:
+        """A sensor's last value, marked down if its readings have stopped. None before the first."""
+        with self.database.lock:
+            runner = self[name]
+            last, arrivals = runner.last, runner.journal.arrivals()
+        if last is None:
+            return None
+        silence = self.wall.now() - arrivals[0]
+        if self.settings.opcua and runner.times.by_wall:
+            if cause := self.link_fault or self.database.fault:
+                return runner.rules.outage(last, silence, cause)
+            patience = 3 * nanoseconds(self.settings.opcua.cycle) + 5 * SECOND * self.wall.speed
+        else:
+            usual = median_high([a - b for a, b in pairwise(arrivals)] or [0])
+            patience = 3 * max(usual, runner.replica.live.period, 20 * SECOND)
+        if silence <= patience:
+            return last
+        return runner.rules.outage(last, silence - patience, self.database.fault or "readings have stopped")
+
+    def _sensors(self) -> dict[str, SoftSensor]:
+        return {name: runner.model.sensor for name, runner in self.runners.items()}
+
+    def _open(self, name: str) -> None:
+        journal, filed = Journal(self.database, name), self._shelf.put(self.files[name])
+        running = journal.fact("model")
+        model = self._shelf.get(running or filed)
+        runner = self.runners[name] = Runner(journal, model, self.settings, self.wall)
+        # A file that has not changed must not undo a rollback.
+        if running and journal.fact("file") != filed:
+            self._swap(runner, self._shelf.get(filed), "reload", "start")
+        if not running:
+            with self.database.transaction():
+                journal.note("model", filed)
+                journal.note("file", filed)
+
+    def _swap(self, runner: Runner, model: Model, kind: str, source: str) -> None:
+        _check_successor(runner.name, runner.model.sensor, model.sensor)
+        check_wiring(self._sensors() | {runner.name: model.sensor}, self.settings)
+        with self.database.lock:
+            rewinds, until = self[runner.name].rewinds, runner.replica.time
+        replica = Replica(model)
+        if model.digest != runner.model.digest:
+            replica.catch_up(runner.journal, until)  # the long part, while the old model keeps running
+        with self._changing([runner.name]):
+            if kind == "reload":
+                runner.journal.note("file", model.digest)
+            if model.digest != runner.model.digest:
+                replica = replica if runner.rewinds == rewinds else Replica(model)
+                replica.catch_up(runner.journal)
+                runner.take_over(replica, kind, source)
+
+    @contextmanager
+    def _changing(self, names: Iterable[str]) -> Iterator[list[Runner]]:
+        with self.database.lock:
+            runners = [self[name] for name in names]
+            marks = [_mark(runner) for runner in runners]
+            try:
+                with self.database.transaction():
+                    yield runners
+            except BaseException as error:
+                for runner, mark in zip(runners, marks, strict=True):
+                    if _mark(runner) != mark or not isinstance(error, SoftSenseError):
+                        self._astray.add(runner.name)
+                raise
+
+
+def _mark(runner: Runner) -> tuple[Replica, int, int]:
+    return runner.replica, runner.replica.time, runner.replica.event
+
+
+def _check_successor(name: str, old: SoftSensor, new: SoftSensor) -> None:
+    """The journal's times and lab results must mean the same to the new model."""
+    if fold(old.settings.target) != fold(new.settings.target):
+        change = f"estimates {new.settings.target!r}, not {old.settings.target!r}"
+    elif old.clock.kind != new.clock.kind:
+        kinds = {"rows": "row numbers", "naive": "times without a zone", "zoned": "times with a zone"}
+        change = f"counts in {kinds[new.clock.kind]}, not {kinds[old.clock.kind]}"
+    else:
+        return
+    raise ConflictError(
+        f"The new model of {name} {change}, so it cannot take over the journal. Give its file another name."
+    )

@@ -1,0 +1,183 @@
+"""A small trained sensor, its plant as a stream of requests, and real servers on loopback."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+import uvicorn
+
+from softsense import SoftSensor
+from softsense.service.app import create_app
+from softsense.service.station import Station
+from softsense.settings.serving import ServeSettings
+from softsense.simulate import reactor
+
+UNTIL = pd.Timestamp("2024-01-15")
+NUMBERS = ["estimate", "std", "lower", "upper"]
+
+
+class Story:
+    """What a plant would send after training: `requests` are (route, body), in order of arrival."""
+
+    def __init__(self, process, lab):
+        self.process, self.lab = process, lab
+        rows = process.astype(object).where(process.notna(), None).to_dict("records")
+        self.readings = [
+            {"time": t.isoformat(), "values": v} for t, v in zip(process.index, rows, strict=True)
+        ]
+        self.labs = [
+            {
+                "sampled_at": sampled.isoformat(),
+                "reported_at": row.reported_at.isoformat(),
+                "value": row.phenol,
+                "sample_id": row.sample_id,
+            }
+            for sampled, row in lab.iterrows()
+        ]
+        timed = [(one["reported_at"], "labs", one) for one in self.labs]
+        timed += [(one["time"], "readings", one) for one in self.readings]
+        self.requests = [(route, body) for _, route, body in sorted(timed, key=lambda each: each[:2])]
+
+    def send(self, http, start=0, end=None, name="phenol"):
+        """Send some of the requests, with each run of readings as one batch."""
+        batch = []
+        for route, body in [*self.requests[start:end], ("end", None)]:
+            if route == "readings":
+                batch.append(body)
+                continue
+            http.post(f"/sensors/{name}/readings", json=batch).raise_for_status()
+            batch = []
+            if body:
+                http.post(f"/sensors/{name}/labs", json=body).raise_for_status()
+
+    def assert_replayed(self, rows, model, last=None):
+        """The published `rows`, or the `last` of them, are what a replay of `model` gives."""
+        replay = SoftSensor.load(model).predict(self.process, self.lab).iloc[: len(rows)]
+        live = pd.DataFrame(rows)
+        assert list(pd.to_datetime(live["time"])) == list(replay.index)
+        compared = replay["estimate"].notna().to_numpy() & (
+            np.arange(len(rows)) >= len(rows) - (last or len(rows))
+        )
+        assert compared.any()
+        np.testing.assert_allclose(live[NUMBERS][compared], replay[NUMBERS][compared], rtol=0, atol=1e-9)
+        assert list(live["status"][compared]) == list(replay["status"][compared])
+
+
+@pytest.fixture(scope="session")
+def plant():
+    return reactor(days=60)
+
+
+@pytest.fixture(scope="session")
+def train(plant, tmp_path_factory):
+    def train(process=plant.process[:UNTIL], lab=plant.lab[:UNTIL], target="phenol", **settings):
+        path = tmp_path_factory.mktemp("model") / "phenol.softsense"
+        SoftSensor(target, **{"until": UNTIL, **settings}).fit(process, lab).save(path)
+        return path
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def model(train):
+    return train()
+
+
+@pytest.fixture(scope="session")
+def other_model(train):
+    return train(exclude=["inlet_temp"])
+
+
+@pytest.fixture(scope="session")
+def tell(plant):
+    """The story of some process rows, with the lab results sampled among them."""
+    return lambda rows, lab=plant.lab: Story(rows, lab[rows.index[0] : rows.index[-1]])
+
+
+@pytest.fixture(scope="session")
+def story(plant, tell):
+    return tell(plant.process[UNTIL:].iloc[:400])
+
+
+@pytest.fixture(scope="session")
+def long_story(plant, tell):
+    """Long enough for snapshots, with a failed transmitter, a loss of all tags and a shutdown of days."""
+    rows = plant.process[UNTIL:].iloc[:3400].copy()
+    rows.iloc[300:330, 0] = np.nan
+    rows.iloc[500:510] = np.nan
+    return tell(rows.drop(rows.index[1300:2200]))
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch):
+    for name in ("SOFTSENSE_TOKEN", "SOFTSENSE_OPCUA_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def serving(model, tmp_path):
+    """The service in a thread, while a `with` block lasts. Gives a client of it."""
+
+    @contextmanager
+    def serving(*models, token=None, wall=None, **settings):
+        station = Station(models or [model], tmp_path / "state", ServeSettings.parse(settings), wall)
+        with closing(station), socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            server = uvicorn.Server(uvicorn.Config(create_app(station, token), log_config=None, ws="none"))
+            thread = threading.Thread(target=server.run, args=([listener],))
+            thread.start()
+            try:
+                with _client(f"http://127.0.0.1:{listener.getsockname()[1]}") as http:
+                    http.station = station
+                    yield http
+            finally:
+                server.should_exit = True
+                thread.join()
+
+    return serving
+
+
+@pytest.fixture
+def http(serving):
+    with serving() as client:
+        yield client
+
+
+@pytest.fixture
+def launch():
+    """Run `softsense ...` until it names its address. Gives the process and a client of it."""
+    with ExitStack() as stack:
+
+        def launch(*arguments, verify=False, **options):
+            command = [sys.executable, "-m", "softsense", *map(str, arguments)]
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+            process = subprocess.Popen(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                env=environment,
+                **options,
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            said = ""
+            for line in process.stdout:
+                said += line
+                if url := re.search(r"https?://\S+", line):
+                    return process, stack.enter_context(_client(url[0], verify))
+            pytest.fail(f"It did not start:\n{said}")
+
+        yield launch
+
+
+def _client(url, verify=False):
+    return httpx.Client(base_url=url, timeout=60, trust_env=False, verify=verify)

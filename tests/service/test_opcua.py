@@ -1,0 +1,381 @@
+"""The OPC UA link against a real server on loopback, over SignAndEncrypt with a user name, in fast time."""
+
+import asyncio
+import signal
+import time
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+from functools import wraps
+
+import pandas as pd
+import pytest
+from asyncua import ua
+from asyncua.common.callback import CallbackType
+
+from softsense import SoftSensor
+from softsense.cli import main
+from softsense.errors import SettingsError
+from softsense.service import views
+from softsense.service.journal import EARLIEST, LATEST
+from softsense.service.opcua import simulator
+from softsense.service.opcua.check import check
+from softsense.service.opcua.identity import make_certificate
+from softsense.service.opcua.link import Link
+from softsense.service.opcua.outputs import encode
+from softsense.service.station import Station
+from softsense.service.times import Timebase, Wall
+from softsense.settings.serving import ServeSettings
+
+MINUTE = 60 * 10**9
+CYCLE = 5 * MINUTE
+
+
+def in_a_loop(test):
+    @wraps(test)
+    def run(*arguments, **fixtures):
+        asyncio.run(test(*arguments, **fixtures))
+
+    return run
+
+
+async def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        await asyncio.sleep(0.01)
+
+
+class SetClock:
+    """A wall clock that the test moves, so that a slow computer changes nothing."""
+
+    speed = 30_000
+
+    def __init__(self, now):
+        self.time = now
+
+    def now(self):
+        return self.time
+
+
+class Rig:
+    """A simulated plant, its server, and a service that can be started against it."""
+
+    def __init__(self, plant, model, folder, wall=None):
+        self.model, self.folder, clock = model, folder, SoftSensor.load(model).clock
+        self.shift = Timebase(clock, by_wall=True).shift
+        self.wall = wall or SetClock(clock.tick("2024-01-15 03:01") - self.shift)
+        self.source = simulator.PlantServer(plant, self.wall, self.shift, folder, "operator", "sesame")
+        (folder / "password").write_text("sesame")
+        self.writes = []
+
+    @asynccontextmanager
+    async def plant(self):
+        async with self.source.running():
+            self.source.server.subscribe_server_callback(CallbackType.PostWrite, self._note_writes)
+            yield self
+
+    def _note_writes(self, event, _):
+        if event.is_external:
+            self.writes += event.request_params.NodesToWrite
+
+    def settings(self, sensor=None, **opcua):
+        given = {"url": self.source.url, "cycle": "5min", "node": simulator.NODE, "timeout": "20s"}
+        given |= {"server_certificate": self.source.certificate, "user": "operator"}
+        given |= {"password_file": self.folder / "password"}
+        sensor = simulator.wiring() if sensor is None else sensor
+        return ServeSettings.parse({"opcua": given | opcua, "sensors": {"phenol": sensor}})
+
+    @asynccontextmanager
+    async def service(self, sensor=None, **opcua):
+        with closing(
+            Station([self.model], self.folder / "state", self.settings(sensor, **opcua), self.wall)
+        ) as station:
+            self.station, self.journal = station, station["phenol"].journal
+            self.link = Link(station)
+            async with self.link.running():
+                yield station
+
+    async def cycles(self, count=1):
+        """Let some cycles pass, each to its end."""
+        for _ in range(count):
+            await until(lambda: self.link.waiting_for == (self.wall.time // CYCLE + 1) * CYCLE)
+            due = self.link.waiting_for
+            await self.source.advance(due)
+            self.wall.time = due + MINUTE
+            await until(lambda due=due: self.link.waiting_for == due + CYCLE)
+        return views.sensor(self.station, "phenol")
+
+    def node(self, name):
+        return self.source.server.read_attribute_value(self.source.node_id(name)).Value.Value
+
+    def written(self, name):
+        return [one.Value.Value.Value for one in self.writes if one.NodeId.Identifier == name]
+
+    def readings(self):
+        ticks, rows = zip(*self.journal.readings(EARLIEST, LATEST, 10_000), strict=True)
+        return pd.DataFrame(rows, pd.to_datetime(ticks), dtype=float)
+
+
+@pytest.fixture
+def rig(plant, model, tmp_path):
+    return Rig(plant, model, tmp_path)
+
+
+@in_a_loop
+async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plant, model):
+    async with rig.plant():
+        async with rig.service():
+            now = await rig.cycles(1)
+            assert now["status"] == "good" and now["heartbeat"] > 10, f"filters not refilled: {now}"
+            assert rig.written("out.heartbeat") == [now["heartbeat"]], "and nothing was written for the past"
+            await rig.cycles(50)
+        assert (rig.node("out.status"), rig.node("out.reason")) == (2, "the service was stopped")
+        rig.wall.time += 6 * CYCLE
+        await rig.source.advance(rig.wall.time)
+        async with rig.service():
+            now = await rig.cycles(50)
+            readings, rows, verdicts = (
+                rig.readings(),
+                rig.journal.published(10_000),
+                rig.journal.verdicts(100),
+            )
+            assert rig.node("out.estimate") == pytest.approx(now["estimate"], rel=1e-6)
+            assert (rig.node("out.status"), rig.node("out.heartbeat")) == (0, now["heartbeat"])
+
+    expected = plant.process[readings.index[0] : readings.index[-1]]
+    assert readings.to_dict("index") == expected.to_dict("index")
+    assert len(rig.written("out.heartbeat")) == 101
+    assert all(one.Value.SourceTimestamp is None and one.Value.ServerTimestamp is None for one in rig.writes)
+    assert {one.NodeId.Identifier for one in rig.writes} == {f"out.{field}" for field in simulator.OUTPUTS}
+
+    assert len(verdicts) >= 3 and {one.outcome for one in verdicts} == {"accepted"}
+    lab = plant.lab.loc[pd.to_datetime([one.sampled_at for one in verdicts])]
+    assert list(lab["sample_id"]) == [one.sample_id for one in verdicts]
+    lab["reported_at"] = pd.to_datetime([one.reported_at + 1 for one in verdicts])
+    replay = SoftSensor.load(model).predict(expected, lab)
+    assert [row.estimate for row in rows] == pytest.approx(list(replay["estimate"]), abs=1e-9, rel=0)
+
+
+@in_a_loop
+async def test_a_tag_going_bad_degrades_the_status_and_recovers(rig):
+    async with rig.plant(), rig.service():
+        assert (await rig.cycles())["status"] == "good"
+        rig.source.broken = lambda tag, row: tag == "inlet_temp"
+        now = await rig.cycles(2)
+        assert now["status"] == "uncertain" and "inlet_temp" in rig.node("out.reason")
+        assert rig.node("out.status") == 1
+
+        rig.source.broken = lambda tag, row: True
+        assert [(await rig.cycles())["status"] for _ in range(4)] == ["uncertain", "uncertain", "bad", "bad"]
+        assert rig.node("out.status") == 2 and rig.node("out.heartbeat") == now["heartbeat"] + 4
+        assert rig.node("out.estimate") == pytest.approx(now["estimate"], rel=1e-6), "never zero or NaN"
+
+        rig.source.broken = lambda tag, row: False
+        assert "good" in [(await rig.cycles())["status"] for _ in range(40)]
+
+
+@in_a_loop
+async def test_a_server_stopped_and_restarted_needs_no_help(rig, plant):
+    async with rig.service() as station:
+        await until(lambda: "refused" in station.link_fault)
+        async with rig.plant():
+            before = await rig.cycles(3)
+            assert before["status"] == "good"
+        rig.wall.time += CYCLE
+        await until(lambda: station.link_fault)
+        held = views.sensor(station, "phenol")
+        assert (held["status"], held["estimate"]) == ("uncertain", before["estimate"]) and "OPC UA" in held[
+            "reason"
+        ]
+        rig.wall.time += 12 * CYCLE
+        assert views.sensor(station, "phenol")["estimate"] is None
+        assert views.health(station)["status"] == "degraded"
+
+        async with rig.plant():
+            assert (await rig.cycles())["status"] == "good" and rig.node("out.status") == 0
+            assert views.health(station)["status"] == "ok"
+        readings = rig.readings()
+    assert list(readings.index) == list(plant.process[readings.index[0] : readings.index[-1]].index)
+    assert len(rig.written("out.estimate")) == 4, "no burst of writes for the cycles that were missed"
+
+
+@in_a_loop
+async def test_short_channel_lifetimes_are_renewed_without_a_break(rig, caplog):
+    async with rig.plant(), rig.service(channel_lifetime="1s"):
+        await rig.cycles()
+        [connection] = rig.source.server.bserver.clients
+        while connection.processor._connection.security_token.TokenId < 18:
+            await rig.cycles()
+        assert rig.source.server.bserver.clients == [connection]
+    assert "no link" not in caplog.text
+
+
+@in_a_loop
+async def test_by_default_nothing_is_written_and_with_no_history_it_starts_uncertain(rig):
+    rig.source.history_rows = 0
+    async with rig.plant(), rig.service({}):
+        now = await rig.cycles(2)
+    assert (now["status"], now["heartbeat"], rig.writes) == ("uncertain", 2, [])
+
+
+@in_a_loop
+async def test_the_heartbeat_stops_when_a_value_cannot_be_written_or_journalled(rig):
+    async with rig.plant(), rig.service() as station:
+        beat = (await rig.cycles())["heartbeat"]
+        estimate = rig.source.server.get_node(rig.source.node_id("out.estimate"))
+        await estimate.set_read_only()
+        await rig.cycles()
+        assert (rig.node("out.heartbeat"), rig.node("out.status")) == (beat, 2)
+        assert "out.estimate" in views.health(station)["faults"][0]
+
+        await estimate.set_writable()
+        station.database.run("PRAGMA query_only = ON")
+        await rig.cycles()
+        assert (rig.node("out.heartbeat"), rig.node("out.status")) == (beat, 2) and "journal" in rig.node(
+            "out.reason"
+        )
+
+        station.database.run("PRAGMA query_only = OFF")
+        await rig.cycles()
+        assert rig.node("out.heartbeat") > beat and rig.node("out.status") == 0
+
+        rig.wall.time -= 3 * CYCLE
+        await rig.cycles()
+        assert rig.node("out.status") == 2 and "clock is behind" in rig.node("out.reason")
+        await rig.cycles(3)
+        assert rig.node("out.status") == 0
+
+
+@in_a_loop
+async def test_a_result_with_no_sampling_time_is_dated_by_its_delay(rig, plant):
+    async with (
+        rig.plant(),
+        rig.service({"lab": {"value": simulator.NODE.format(tag="lab.value"), "delay": "2h"}}),
+    ):
+        start = pd.Timestamp(rig.wall.time + rig.shift)
+        await rig.cycles(60)
+        verdicts = rig.journal.verdicts(100)
+    new = plant.lab[plant.lab["reported_at"] > start].iloc[0]
+    assert (verdicts[0].value, verdicts[0].outcome) == (new["phenol"], "accepted")
+    assert pd.Timestamp(verdicts[0].sampled_at) == new["reported_at"] - pd.Timedelta(hours=2)
+
+
+@in_a_loop
+async def test_check_names_each_fault_and_writes_nothing(plant, model, tmp_path):
+    late = pd.Timestamp.now().floor("5min") - plant.process.index[1000]
+    lab = plant.lab.assign(reported_at=plant.lab["reported_at"] + late).shift(freq=late)
+    rig = Rig(replace(plant, process=plant.process.shift(freq=late), lab=lab), model, tmp_path, Wall())
+    make_certificate(tmp_path / "other.der", tmp_path / "other.pem", simulator.URI)
+    (tmp_path / "wrong").write_text("guess")
+    sensors = {"phenol": SoftSensor.load(model)}
+
+    async def faults(sensor=None, **opcua):
+        found = await asyncio.to_thread(check, sensors, tmp_path / "state", rig.settings(sensor, **opcua))
+        return {one.what: one.remark for one in found if not one.ok}
+
+    def node(name):
+        return simulator.NODE.format(tag=name)
+
+    assert "refused" in (await faults())["server"]
+    async with rig.plant():
+        assert await faults() == {}
+        write = {"estimate": node("out.heartbeat"), "lower": node("lab.value"), "upper": node("absent")}
+        assert await faults(
+            {"write": write}, tags={"inlet_temp": node("typo"), "bed_temp_a": node("lab.sample_id")}
+        ) == {
+            "phenol: inlet_temp": "the server says BadNodeIdUnknown",
+            "phenol: bed_temp_a": f"holds '{rig.node('lab.sample_id')}', not a number",
+            "phenol: write estimate": "its type is UInt16, which cannot hold the estimate. Use Double",
+            "phenol: write lower": "this user may not write to it",
+            "phenol: write upper": "the server has no such variable",
+        }
+        assert "user name and password" in (await faults(password_file=tmp_path / "wrong"))["server"]
+        assert "user name and password" in (await faults(user="admin"))["server"]
+        assert "user name and password" in (await faults(user=None))["server"]
+        assert "does not offer" in (await faults(user=None, security="None"))["server"]
+        assert (
+            "is not the one"
+            in (await faults(server_certificate=tmp_path / "other.der", timeout="2s"))["server"]
+        )
+        assert "not trusted yet" in (await faults(server_certificate=None))["server certificate"]
+    assert (
+        tmp_path / "state/opcua/server-unverified.der"
+    ).read_bytes() == rig.source.certificate.read_bytes()
+    assert rig.writes == []
+
+
+def test_check_on_the_command_line_fails_with_its_findings(model, tmp_path, capsys):
+    url = f"opc.tcp://127.0.0.1:{simulator.free_port()}"
+    (config := tmp_path / "softsense.toml").write_text(
+        f"[serve.opcua]\nurl = '{url}'\nnode = 'ns=2;s={{tag}}'"
+    )
+    with pytest.raises(SystemExit) as stop:
+        main(["serve", str(model), "--state", str(tmp_path), "--config", str(config), "--check"])
+    assert stop.value.code == 1 and "the connection was refused" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("sensor", "opcua", "message"),
+    [
+        ({}, {"node": None, "tags": {"inlet_temp": "ns=2;i=1"}}, "needs a node for 'acetone_flow'"),
+        (
+            {"write": {"estimate": simulator.NODE.format(tag="inlet_temp")}},
+            {},
+            "overwrite the tag 'inlet_temp'",
+        ),
+        ({"write": {"lower": "ns=2;i=1", "upper": "ns=2;i=1"}}, {}, "overwrite the lower of phenol"),
+        ({"write": {"estimate": "AI101"}}, {}, "not an OPC UA node id"),
+        ({"lab": {"value": "ns=2;i=1"}}, {}, "need a sampling time"),
+        ({}, {"server_certificate": None}, "server_certificate is needed"),
+        ({}, {"password_file": None}, "SOFTSENSE_OPCUA_PASSWORD"),
+    ],
+)
+@in_a_loop
+async def test_wiring_that_cannot_work_is_refused_at_the_start(rig, sensor, opcua, message):
+    with pytest.raises(SettingsError, match=message):
+        async with rig.service(sensor, **opcua):
+            pass
+
+
+def test_status_and_heartbeat_fit_the_type_of_their_node():
+    kind = ua.VariantType
+    assert [encode("status", "uncertain", k).Value for k in (kind.String, kind.Boolean, kind.Float)] == [
+        "uncertain",
+        False,
+        1.0,
+    ]
+    assert [encode("heartbeat", 2**15 + 129, k).Value for k in (kind.Int16, kind.SByte, kind.Boolean)] == [
+        129,
+        1,
+        True,
+    ]
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="a process can change its time zone only on Unix")
+def test_the_hour_that_repeats_in_autumn_does_not_stop_a_sensor_without_zones(model, monkeypatch):
+    times = Timebase(SoftSensor.load(model).clock, by_wall=True)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        texts = ["2024-10-27T02:30:00+02:00", "2024-10-27T02:30:00+01:00"]
+        ticks = [times.tick(text, "time") for text in texts]
+        shown, summer = (
+            [times.text(tick) for tick in ticks],
+            times.text(times.tick("2024-07-01 12:00", "time")),
+        )
+    time.tzset()
+    assert ticks[1] - ticks[0] == 60 * MINUTE and shown == texts and summer == "2024-07-01T12:00:00+02:00"
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="Ctrl-C cannot be sent to one process on Windows")
+def test_the_live_demo_runs_and_ctrl_c_stops_all_of_it(launch, tmp_path):
+    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    process, http = launch("demo", "--live", "--out", tmp_path, **interruptible)
+    asyncio.run(until(lambda: http.get("/health").json()["status"] == "ok"))
+    [sensor] = http.get("/sensors").json()
+    assert "simulated" in sensor["name"] and sensor["estimate"] is not None
+    posted = http.post(f"/sensors/{sensor['name']}/readings", json={"time": sensor["time"], "values": {}})
+    assert posted.status_code == 409 and "OPC UA" in posted.json()["detail"]
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=60)[0] and process.returncode == 0
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,85 @@
+"""The operators' page, in headless Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page():
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if browser is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser) as chromium:
+        yield chromium.new_page(timezone_id="Asia/Shanghai")
+
+
+def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp_path):
+    second = tmp_path / "塔顶 & #2.softsense"
+    shutil.copy(model, second)
+    complaints, requests = [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("dialog", lambda dialog: dialog.accept())
+
+    def enter(value, sample_id="<img src=x>"):
+        page.get_by_label("Sampled at").fill("2024-01-15T15:00")
+        page.get_by_label("Result", exact=True).fill(value)
+        page.get_by_label("Sample id").fill(sample_id)
+        page.get_by_role("button", name="Enter").click()
+
+    with serving(model, second) as http:
+        story.send(http, 0, 200)
+        now = http.get("/sensors/phenol").json()
+        page.goto(str(http.base_url))
+        expect(page.locator("#status")).to_have_text("good")
+        assert float(page.inner_text("#value")) == pytest.approx(now["estimate"], abs=now["std"] / 10)
+        assert page.inner_text("#time") == now["time"].replace("T", " ")
+        expect(page.locator("#trend .band, #trend .line")).to_have_count(2)
+        expect(page.locator("#trend .lab")).to_have_count(4)
+
+        following = story.readings[now["heartbeat"]]
+        failed = {**following, "values": following["values"] | {"inlet_temp": None}}
+        http.post("/sensors/phenol/readings", json=failed)
+        expect(page.locator("#status")).to_have_text("uncertain")
+        expect(page.locator("#reason")).to_contain_text("inlet_temp")
+
+        enter("1,250")
+        expect(page.locator("#answer")).to_contain_text("could be 1.25 or 1250")
+        value = http.get("/sensors/phenol/history").json()[180]["estimate"]
+        enter(f"{value * 10:.1f}")
+        expect(page.locator("#trend .unused")).to_have_count(1)
+        enter(f"{value:.2f}".replace(".", ","))
+        expect(page.locator("#trend .lab")).to_have_count(5)
+        row = page.locator("#results tr", has_text="<img src=x>")
+        expect(row).to_contain_text("corrected")
+        row.get_by_role("button", name="Withdraw").click()
+        expect(row).to_contain_text("withdrawn")
+        entered = http.get("/sensors/phenol/labs?since=2024-01-15T15:00&until=2024-01-15T15:00").json()
+        assert [one["value"] for one in entered] == [round(value * 10, 1), round(value, 2), None]
+
+        page.get_by_role("button", name="Freeze updates").click()
+        expect(page.locator("#updates")).to_contain_text("frozen")
+        page.get_by_role("button", name="塔顶 & #2").click()
+        expect(page.locator("#reason")).to_have_text("no reading yet")
+        expect(page.locator("#trend")).to_contain_text("No estimates")
+        page.get_by_role("button", name="phenol").click()
+        expect(page.locator("#status")).to_have_text("uncertain")
+        assert complaints == [] and all(url.startswith(str(http.base_url)) for url in requests)
+
+    expect(page.locator("#alarm")).to_contain_text("No contact")
+    expect(page.locator("#status")).to_have_text("bad")
+
+
+def test_the_page_asks_for_the_token(page, serving):
+    with serving(token="correct-horse-battery") as http:
+        page.goto(str(http.base_url))
+        for token, shown in [("wrong", "That token was refused."), ("correct-horse-battery", "95% band")]:
+            page.get_by_label("needs its token").fill(token)
+            page.get_by_role("button", name="Open").click()
+            expect(page.get_by_text(shown).first).to_be_visible()

@@ -1,0 +1,88 @@
+"""One wild timestamp neither locks out nor alters what follows, and a real shutdown is not taken for one."""
+
+import pandas as pd
+import pytest
+
+READINGS, HISTORY = "/sensors/phenol/readings", "/sensors/phenol/history"
+
+
+def wild(time):
+    return {"time": str(time), "values": {"inlet_temp": 70.0, "phenol_flow": None}}
+
+
+@pytest.mark.parametrize(
+    ("place", "time"),
+    [
+        (100, "2099-01-01 00:00"),
+        (100, "2024-01-15 09:10"),
+        (100, "1970-01-01 00:00"),
+        (1, "2099-01-01 00:00"),
+        (1, "1970-01-01 00:00"),
+        (0, "2099-01-01 00:00"),
+        (0, "1970-01-01 00:00"),
+    ],
+)
+def test_what_follows_a_wild_time_is_unaltered(http, story, model, place, time):
+    story.send(http, 0, place)
+    assert http.post(READINGS, json=wild(time)).status_code in (200, 409)
+    story.send(http, place)
+    story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+def test_a_wild_time_inside_a_batch_is_set_aside_and_recorded(http, story, model):
+    http.post("/sensors/phenol/labs", json=story.labs)
+    http.post(READINGS, json=[*story.readings[:200], wild("2099-01-01 00:00"), *story.readings[200:]])
+    story.assert_replayed(http.get(HISTORY).json(), model)
+    [action] = http.get("/sensors/phenol/actions").json()
+    assert (action["action"], action["details"]["time"]) == ("set aside", "2099-01-01T00:00:00")
+    outcomes = [
+        one["outcome"] for one in http.get("/sensors/phenol/labs").json() if one["outcome"] != "pending"
+    ]
+    assert outcomes == ["accepted"] * (story.lab["reported_at"] <= story.process.index[-1]).sum()
+
+
+def test_a_result_and_a_restart_during_the_wild_time_still_count(serving, story, model):
+    place = story.requests.index(("labs", story.labs[2]))
+    with serving() as http:
+        story.send(http, 0, place)
+        http.post(READINGS, json=wild("2099-01-01 00:00"))
+        story.send(http, place, place + 1)
+    with serving() as http:
+        story.send(http, place + 1)
+        story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+@pytest.mark.parametrize("time", ["2099-01-01 00:00", "2024-01-20 00:00"])
+def test_a_wild_time_beside_a_real_shutdown(http, long_story, model, offset, time):
+    resumed = long_story.requests.index(("readings", long_story.readings[1300]))
+    place = resumed + offset
+    if (offset, time) == (0, "2024-01-20 00:00"):
+        time = "2024-01-30 00:00"  # one within the gap, and in order, is a reading like any other
+    long_story.send(http, 0, place)
+    http.post(READINGS, json=wild(time))
+    long_story.send(http, place, place + 100)
+    long_story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+def test_a_reading_that_is_merely_late_is_refused(http, story):
+    http.post(READINGS, json=[*story.readings[:20], story.readings[21]])
+    assert http.post(READINGS, json=story.readings[20]).status_code == 409
+    assert len(http.get(HISTORY).json()) == 21
+
+
+def test_an_operator_takes_back_a_run_of_wrong_times(http, story, model):
+    story.send(http, 0, 100)
+    http.post(READINGS, json=[wild(time) for time in pd.date_range("2099", periods=2500, freq="5min")])
+    assert "rewind" in http.post(READINGS, json=story.readings[150]).json()["detail"]
+    http.post("/sensors/phenol/rewind", json={"time": "2025-01-01 00:00"}).raise_for_status()
+    story.send(http, 100)
+    story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+def test_a_lab_result_with_a_wild_time_blocks_no_other(http, story, model):
+    story.send(http, 0, 100)
+    for times in [{"sampled_at": "2099-01-01 00:00"}, {"sampled_at": "1970-01-01 00:00"}]:
+        http.post("/sensors/phenol/labs", json={**times, "value": 70}).raise_for_status()
+    story.send(http, 100)
+    story.assert_replayed(http.get(HISTORY).json(), model)

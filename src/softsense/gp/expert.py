@@ -1,46 +1,145 @@
 """One trained Gaussian process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
-from softsense.gp.kernels import squared_distances
-from softsense.gp.linalg import Array, blocks, cholesky
+from softsense.gp import linalg
+from softsense.gp.kernels import Kernel, correlation, fill_covariance, left_factor, right_factor
+from softsense.gp.linalg import Array
+from softsense.gp.scaling import standardise
+from softsense.gp.threads import parallel_map
+
+_FAR = 1e12  # length scales: as good as infinity, and its square is finite
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperparameters:
+    """The covariance v0 K + v1 I of the standardised target (4)."""
+
+    kernel: Kernel
+    inverse_lengths: Array
+    """The square root of each input's weight w. Zero ignores the input."""
+    signal: float
+    """v0."""
+    noise: float
+    """v1."""
+
+    def __post_init__(self) -> None:
+        if not (self.signal > 0 and self.noise > 0):
+            raise ValueError("the signal and noise variances must be positive")
 
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    """A Gaussian process with kernel (4), conditioned on its training rows."""
+    """A Gaussian process conditioned on its training rows. Below, C = K + (v1 / v0) I."""
 
+    hyperparameters: Hyperparameters
     centre: Array
-    inverse_lengths: Array
     Z: Array
+    """The training rows, less their centre, over the length scales: n x d."""
     alpha: Array
+    """C^-1 y, for the standardised target."""
     y_mean: float
     y_scale: float
-    signal: float
-    noise: float
     log_likelihood: float
+    """(5), for the standardised target."""
 
-    @cached_property
-    def _whitener(self) -> Array:
-        K = np.exp(-0.5 * squared_distances(self.Z, self.Z)) + self.noise / self.signal * np.eye(len(self.Z))
-        return np.asarray(lapack.dtrtri(cholesky(K), lower=True)[0])
+    def __post_init__(self) -> None:
+        shapes = {self.centre.shape, self.hyperparameters.inverse_lengths.shape, self.Z.shape[1:]}
+        if self.Z.ndim != 2 or len(shapes) > 1 or self.alpha.shape != self.Z.shape[:1]:
+            raise ValueError("the expert's arrays differ in shape")
 
-    def predict(self, X: Array) -> tuple[Array, Array]:
-        """The mean (2), and the variance (3) with the noise."""
-        mean, explained = np.empty((2, len(X)))
-        for rows in blocks(len(X), len(self.Z)):
-            K = np.exp(-0.5 * squared_distances((X[rows] - self.centre) * self.inverse_lengths, self.Z))
-            mean[rows] = K @ self.alpha
-            explained[rows] = np.square(K @ self._whitener.T).sum(1)
-        variance = self.signal * np.maximum(1 - explained, 0) + self.noise
-        return self.y_mean + self.y_scale * mean, self.y_scale**2 * variance
+    @classmethod
+    def given(
+        cls, X: Array, y: Array, hyperparameters: Hyperparameters, y_scale: float | None = None
+    ) -> "Expert":
+        """Condition on rows. The variances are in units of `y_scale` squared: by default, y's variance."""
+        t, y_mean, deviation = standardise(y)
+        if y_scale:
+            t *= deviation / y_scale
+        centre = X.mean(axis=0)
+        Z = (X - centre) * hyperparameters.inverse_lengths
+        L, hyperparameters = _factor(Z, hyperparameters)
+        alpha, v0 = linalg.solve(L, t), hyperparameters.signal
+        value = -(t @ alpha / v0 + len(y) * np.log(2 * np.pi * v0)) / 2 - np.log(L.diagonal()).sum()
+        return cls(
+            hyperparameters, centre, Z, alpha, float(y_mean), float(y_scale or deviation), float(value)
+        )
+
+    def mean(self, X: Array) -> Array:
+        """The mean (2) at each row of X."""
+        return self._predict(X, None)[0]
+
+    def predict(self, X: Array, keep_factor: bool = True) -> tuple[Array, Array]:
+        """The mean (2), and the variance (3) with the noise, which describes the next measurement.
+
+        The variance needs an n x n factor, which is kept for later calls unless `keep_factor` is false.
+        """
+        mean, explained = self._predict(X, self._whitener if keep_factor else self._whiten())
+        h = self.hyperparameters
+        return mean, self.y_scale**2 * (h.signal * np.maximum(1 - explained, 0) + h.noise)
 
     def covariance(self, X: Array) -> Array:
         """The joint covariance of the noise-free values at a few rows."""
-        Z = (X - self.centre) * self.inverse_lengths
-        V = np.exp(-0.5 * squared_distances(Z, self.Z)) @ self._whitener.T
-        return self.y_scale**2 * self.signal * (np.exp(-0.5 * squared_distances(Z, Z)) - V @ V.T)
+        h, Z = self.hyperparameters, self._scaled(X)
+        V = correlation(h.kernel, left_factor(Z) @ self._right).T
+        linalg.multiply_triangle(self._whitener, V)
+        prior = correlation(h.kernel, np.minimum(left_factor(Z) @ right_factor(Z), 0))
+        np.fill_diagonal(prior, 1)
+        return self.y_scale**2 * h.signal * (prior - V.T @ V)
+
+    def _predict(self, X: Array, whitener: Array | None) -> tuple[Array, Array]:
+        """The mean, and k' C^-1 k if there is a whitener."""
+        mean, explained = np.empty((2, len(X)))
+        n = len(self.Z)
+        # A triangular product needs a few hundred columns to repay reading the triangle.
+        cells = 2**16 if whitener is None else 256 * n
+
+        def answer(part: slice) -> None:
+            left = left_factor(self._scaled(X[part]))
+            for rows in linalg.blocks(len(left), n, cells):
+                K = correlation(self.hyperparameters.kernel, left[rows] @ self._right)
+                mean[part][rows] = K @ self.alpha
+                if whitener is not None:
+                    linalg.multiply_triangle(whitener, K.T)
+                    explained[part][rows] = np.einsum("ij,ij->i", K, K)
+
+        if len(X) <= 16:  # too little work to repay the setting of thread limits
+            answer(slice(None))
+        else:
+            parallel_map(answer, linalg.blocks(len(X), n, 2**21))
+        return self.y_mean + self.y_scale * mean, explained
+
+    def _scaled(self, X: Array) -> Array:
+        return np.minimum(np.maximum((X - self.centre) * self.hyperparameters.inverse_lengths, -_FAR), _FAR)
+
+    @cached_property
+    def _right(self) -> Array:
+        return right_factor(self.Z)
+
+    @cached_property
+    def _whitener(self) -> Array:
+        return self._whiten()
+
+    def _whiten(self) -> Array:
+        """L^-1, where C = L L'. A product with it is quicker than a solve with L."""
+        L, _ = _factor(self.Z, self.hyperparameters)
+        linalg.invert_triangle(L)
+        return L
+
+
+def _factor(Z: Array, h: Hyperparameters) -> tuple[Array, Hyperparameters]:
+    """C's Cholesky factor. Noise so small that rounding makes C indefinite is raised until it does not."""
+    C = np.zeros((len(Z), len(Z)), order="F")
+    while True:
+        fill_covariance(h.kernel, Z, h.noise / h.signal, C)
+        try:
+            linalg.factorise(C)
+        except np.linalg.LinAlgError:
+            if not h.noise < h.signal:
+                raise
+            h = replace(h, noise=max(10 * h.noise, 1e-12 * h.signal))
+        else:
+            return C, h

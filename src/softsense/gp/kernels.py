@@ -1,20 +1,80 @@
-"""Correlation as a function of distance, on inputs already divided by their length scales."""
+"""Correlation as a function of distance, on inputs Z that are centred and divided by their length scales.
+
+With D = |z - z'|^2, each kernel gives its correlation K and its slope S = -2 dK/dD, from which every
+length scale's derivative follows.
+"""
+
+from typing import Literal
 
 import numpy as np
 
-from softsense.gp.linalg import Array
+from softsense.gp.linalg import Array, blocks
+
+Kernel = Literal["rbf", "matern32"]
+
+# Correlations below exp(-100) count for nothing, and their products would be slow subnormal numbers.
+_LEAST_EXPONENT = -100.0
 
 
 def squared_distances(A: Array, B: Array) -> Array:
     """|a - b|^2 between the rows of A and of B, by one matrix product. Centre the inputs first."""
-    left = np.column_stack([A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
-    right = np.column_stack([-2 * B, np.ones(len(B)), np.einsum("ij,ij->i", B, B)])
-    D: Array = left @ right.T
+    D: Array = (-2 * left_factor(A)) @ right_factor(B)
     return np.abs(D, out=D)  # rounding leaves a zero on either side
 
 
+def left_factor(Z: Array) -> Array:
+    """n x (d + 2), such that `left_factor(A) @ right_factor(B)` is -D/2."""
+    F = np.ones((len(Z), Z.shape[1] + 2))
+    F[:, 2:] = Z
+    F[:, 0] = -0.5 * np.einsum("ij,ij->i", Z, Z)
+    return F
+
+
+def right_factor(Z: Array) -> Array:
+    """(d + 2) x n. See `left_factor`."""
+    F = left_factor(Z)
+    F[:, 1] = F[:, 0]
+    F[:, 0] = 1
+    return F.T
+
+
 def matern32(D: Array) -> tuple[Array, Array]:
-    """(1 + r) exp(-r) with r = sqrt(3 D), and its slope S = -2 dK/dD."""
-    R = np.sqrt(3 * D)
-    E = np.exp(-R)
-    return (1 + R) * E, 3 * E
+    """K = (1 + r) exp(-r) with r = sqrt(3 D), and S = 3 exp(-r)."""
+    K, decay = _matern32(-0.5 * D)
+    return K, 3 * decay
+
+
+def correlation(kernel: Kernel, E: Array) -> Array:
+    """K from E = -D/2, which is overwritten. For "rbf", the paper's (4), K = S = exp(-D/2)."""
+    if kernel == "matern32":
+        return _matern32(E)[0]
+    if E.min(initial=0) < _LEAST_EXPONENT:
+        np.maximum(E, _LEAST_EXPONENT, out=E)
+    return np.exp(E, out=E)
+
+
+def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array | None = None) -> None:
+    """Write the lower triangles of K + noise I and of S. Half the exponentials are half the cost."""
+    left, right = left_factor(Z), right_factor(Z)
+    for columns in blocks(len(Z), len(Z)):
+        lower = slice(columns.start, None), columns
+        E = (left[columns] @ right[:, columns.start :]).T
+        if S is None:
+            K[lower] = correlation(kernel, E)
+        elif kernel == "rbf":
+            K[lower] = S[lower] = correlation(kernel, E)
+        else:
+            K[lower], decay = _matern32(E)
+            np.multiply(decay, 3, out=S[lower])
+    np.fill_diagonal(K, 1 + noise)
+
+
+def _matern32(E: Array) -> tuple[Array, Array]:
+    R = np.sqrt(np.multiply(np.abs(E, out=E), 6, out=E), out=E)
+    if R.max(initial=0) > -_LEAST_EXPONENT:
+        np.minimum(R, -_LEAST_EXPONENT, out=R)
+    decay = np.negative(R)
+    np.exp(decay, out=decay)
+    R += 1
+    R *= decay
+    return R, decay

@@ -1,8 +1,16 @@
-"""Dense linear algebra."""
+"""Dense linear algebra, in place, on the lower triangles of Fortran-ordered matrices.
+
+SciPy's Python wrappers of LAPACK hold the interpreter's lock and copy submatrices. The same routines
+are called here through the entry points that SciPy exports for Cython, so experts can train in threads.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
+from scipy.linalg import cython_blas, cython_lapack
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -10,18 +18,106 @@ Indices = NDArray[np.int64]
 
 def cholesky(K: Array) -> Array:
     """The lower factor L of K = L L'. Reads K's lower triangle, and overwrites a Fortran-ordered K."""
-    L, info = lapack.dpotrf(K, lower=True, overwrite_a=True)
-    if info:
-        raise np.linalg.LinAlgError("the covariance is not positive definite")
-    return np.asarray(L)
+    L = _square(K)
+    factorise(L)
+    for columns in blocks(len(L), len(L)):
+        L[: columns.stop, columns] = np.tril(L[: columns.stop, columns], -columns.start)
+    return L
 
 
 def cholesky_inverse(L: Array) -> Array:
-    """The lower triangle of (L L')^-1, written over L."""
-    return np.asarray(lapack.dpotri(L, lower=True, overwrite_c=True)[0])
+    """The lower triangle of (L L')^-1. Overwrites a Fortran-ordered L."""
+    L = _square(L)
+    invert_triangle(L)
+    _call("dlauum", b"L", len(L), L, 0)
+    return L
 
 
-def blocks(rows: int, width: int, cells: int = 2**16) -> list[slice]:
-    """Slices of `rows` whose `width` columns stay in the processor's cache."""
+def factorise(K: Array) -> None:
+    """Replace K's lower triangle by its Cholesky factor, and leave the rest as it is."""
+    info = ctypes.c_int()
+    _call("dpotrf", b"L", len(K), K, ctypes.byref(info))
+    if info.value or not np.isfinite(K.trace()):
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+
+
+def invert_triangle(L: Array) -> None:
+    """Replace L by its inverse. Halving turns most of the work into products, which beat LAPACK's trtri."""
+    n, h = len(L), len(L) // 2
+    if n <= 80:
+        _call("dtrtri", b"L", b"N", n, L, 0)
+        return
+    invert_triangle(L[:h, :h])
+    invert_triangle(L[h:, h:])
+    _call("dtrmm", b"R", b"L", b"N", b"N", n - h, h, -1.0, L[:h, :h], L[h:, :h])
+    multiply_triangle(L[h:, h:], L[h:, :h])
+
+
+def multiply_triangle(L: Array, B: Array) -> None:
+    """Replace B by L B."""
+    _call("dtrmm", b"L", b"L", b"N", b"N", *B.shape, 1.0, L, B)
+
+
+def solve_triangle(L: Array, B: Array, transposed: bool = False) -> None:
+    """Replace B by L^-1 B, or by L'^-1 B."""
+    _call("dtrsm", b"L", b"L", b"T" if transposed else b"N", b"N", *B.shape, 1.0, L, B)
+
+
+def solve(L: Array, y: Array) -> Array:
+    """(L L')^-1 y, for a vector y."""
+    x = y.copy()
+    for transposed in (b"N", b"T"):
+        _call("dtrsv", b"L", transposed, b"N", len(x), L, x, 1)
+    return x
+
+
+def symmetric_product(S: Array, B: Array) -> Array:
+    """S B, from the lower triangle of S."""
+    product = np.empty(B.shape, order="F")
+    _call("dsymm", b"L", b"L", *B.shape, 1.0, S, np.asfortranarray(B), 0.0, product)
+    return product
+
+
+def blocks(rows: int, width: int, cells: int = 2**15) -> list[slice]:
+    """Slices of `rows`, each small enough for its `width` columns to stay in the processor's cache."""
     step = max(1, cells // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def _square(K: Array) -> Array:
+    if K.ndim != 2 or K.shape[0] != K.shape[1]:
+        raise ValueError(f"expected a square matrix, got shape {K.shape}")
+    return (
+        K
+        if K.flags.f_contiguous and K.flags.writeable and K.dtype == float
+        else np.array(K, float, order="F")
+    )
+
+
+def _call(name: str, *arguments: object) -> None:
+    """Pass everything by reference, as Fortran does. A matrix brings its leading dimension along."""
+    passed: list[object] = []
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            if argument.dtype != float or (argument.strides[0] != 8 and len(argument) > 1 and argument.size):
+                raise TypeError(f"{name} needs float64 arrays with contiguous columns")
+            passed.append(ctypes.c_void_p(argument.ctypes.data))
+            if argument.ndim == 2:
+                passed.append(ctypes.byref(ctypes.c_int(max(argument.strides[1] // 8, len(argument), 1))))
+        elif isinstance(argument, int):
+            passed.append(ctypes.byref(ctypes.c_int(argument)))
+        elif isinstance(argument, float):
+            passed.append(ctypes.byref(ctypes.c_double(argument)))
+        else:
+            passed.append(argument)
+    _routine(name)(*passed)
+
+
+@cache
+def _routine(name: str) -> Callable[..., None]:
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    label = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return ctypes.CFUNCTYPE(None)(
+        pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, label(capsule))
+    )

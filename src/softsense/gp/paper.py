@@ -19,6 +19,7 @@ RADIUS_FACTORS = (3.0, 2.0, 5.0, 1.5, 8.0, 1.0, 12.0)
 NEIGHBOUR_COUNTS = (5, 3, 9, 1, 15, 25)
 FOLD_EDGES = (0.6, 0.8, 1.0)
 LEAST_TO_VALIDATE = 20
+THREADED_FROM = 150  # rows an expert
 
 
 def fit_paper(
@@ -48,7 +49,10 @@ def fit_paper(
     ]
     if len(centres) < n_clusters:
         notes.insert(0, f"The rows are too alike for {n_clusters} clusters, and form {len(centres)}.")
-    experts = parallel_map(lambda c: fit_expert(X[labels == c], y[labels == c]), range(labels.max() + 1))
+    clusters = [labels == c for c in range(labels.max() + 1)]
+    experts = parallel_map(
+        lambda rows: fit_expert(X[rows], y[rows]), clusters, threaded=len(y) > THREADED_FROM * len(clusters)
+    )
     mmd = mean_minimum_distance(X)
     return Mixture(
         low, inverse, X, labels, tuple(experts), mmd, float(radius_factor), n_neighbors, tuple(notes)

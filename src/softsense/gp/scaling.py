@@ -1,4 +1,4 @@
-"""Scales that make a fit indifferent to units."""
+"""Scales that make a fit indifferent to units. A column that varies by rounding alone is constant."""
 
 import numpy as np
 
@@ -6,7 +6,24 @@ from softsense.gp.linalg import Array
 
 
 def inverse_range(X: Array) -> Array:
-    """One over each column's range. Zero for a column that varies by rounding alone, which drops it."""
+    """One over each column's range, and zero for a constant column, which drops it."""
+    span = _range(X)
+    return np.asarray(np.divide(1, span, out=np.zeros_like(span), where=span > 0))
+
+
+def standardise(X: Array) -> tuple[Array, Array, Array]:
+    """Columns with mean 0 and standard deviation 1, and the means and deviations that they had.
+
+    A constant column has deviation zero and becomes zeros.
+    """
+    span = _range(X)
+    varies = span > 0
+    mean = np.where(varies, X.mean(axis=0), X[0])
+    U = (X - mean) / np.where(varies, span, np.inf)  # squares of these can neither overflow nor vanish
+    deviation = np.sqrt(np.square(U).mean(axis=0))
+    return U / np.where(varies, deviation, 1), mean, deviation * span
+
+
+def _range(X: Array) -> Array:
     low, high = X.min(axis=0), X.max(axis=0)
-    varies = high - low > 8 * np.spacing(np.maximum(abs(low), abs(high)))
-    return np.asarray(np.divide(1, high - low, out=np.zeros_like(low), where=varies))
+    return np.where(high - low > 8 * np.spacing(np.maximum(abs(low), abs(high))), high - low, 0.0)

@@ -1,45 +1,60 @@
-"""Maximum-likelihood training."""
+"""Choosing hyperparameters by maximum likelihood."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import blas, lapack
-from scipy.optimize import minimize
 
-from softsense.gp.expert import Expert
-from softsense.gp.kernels import squared_distances
-from softsense.gp.linalg import Array, cholesky, cholesky_inverse
+from softsense.gp.expert import Expert, Hyperparameters
+from softsense.gp.kernels import Kernel
+from softsense.gp.likelihood import Likelihood
+from softsense.gp.linalg import Array
+from softsense.gp.optimiser import Optimum, maximise
+from softsense.gp.scaling import standardise
+from softsense.gp.threads import one_blas_thread
+
+# With fewer rows than this, the likelihood often has several maxima and a second climb is cheap.
+RESTART_BELOW = 500
+MORE = 2
 
 
-def fit_expert(X: Array, y: Array) -> Expert:
-    """The Gaussian process whose hyperparameters maximise the likelihood (5)."""
-    n, d = X.shape
-    centre, sd = X.mean(0), X.std(0)
-    unit = np.divide(1, sd, out=np.zeros(d), where=np.ptp(X, axis=0) > 0)
-    U = (X - centre) * unit
-    scale = float(y.std()) if np.ptp(y) > 0 else 0.0
-    t = (y - y.mean()) / scale if scale else np.zeros(n)
+def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf") -> Expert:
+    """The Gaussian process whose hyperparameters maximise the likelihood (5) of these rows."""
+    with one_blas_thread():
+        return Expert.given(X, y, learn([(X, standardise(y)[0])], kernel))
 
-    def solve(theta: Array) -> tuple[Array, Array, Array, Array, float, float]:
-        Z = U * np.exp(theta[:-1] / 2)
-        K = np.exp(-0.5 * squared_distances(Z, Z)).T
-        L = cholesky(np.asfortranarray(K + np.exp(theta[-1]) * np.eye(n)))
-        a = lapack.dpotrs(L, t, lower=True)[0]
-        v = max(t @ a / n, 1e-12)
-        return Z, K, L, a, v, -0.5 * n * (np.log(2 * np.pi * v) + 1) - np.log(L.diagonal()).sum()
 
-    def loss(theta: Array) -> tuple[float, Array]:
-        try:
-            Z, K, L, a, v, value = solve(theta)
-        except np.linalg.LinAlgError:
-            return 1e12, np.zeros(d + 1)
-        M = np.outer(a, a / v).T - cholesky_inverse(L)
-        P = blas.dsymm(1.0, M * K, np.column_stack([Z, np.ones(n)]), lower=True)
-        slopes = (Z * (P[:, :-1] - Z * P[:, -1:])).sum(0) / 2
-        return -value, -np.append(slopes, np.exp(theta[-1]) * np.trace(M) / 2)
+def learn(sets: Sequence[tuple[Array, Array]], kernel: Kernel, tolerance: float = 1e-4) -> Hyperparameters:
+    """The hyperparameters that best explain sets of rows together. Each is inputs and centred targets."""
+    spread = standardise(np.vstack([X for X, _ in sets]))[2]
+    used = spread > 0
+    inverse_lengths = np.zeros(len(used))
+    if not used.any() or not any(y.any() for _, y in sets):
+        # Nothing to explain, or nothing to explain it with: whatever varies is noise.
+        return Hyperparameters(kernel, inverse_lengths, signal=1e-10, noise=1.0)
 
-    theta = np.append(np.full(d, np.log(0.3 / d)), -3.0)
-    if scale:
-        theta = minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=[(-20, 8)] * (d + 1)).x
-    _, _, _, a, v, value = solve(theta)
-    inverse_lengths = unit * np.exp(theta[:-1] / 2)
-    Z = (X - centre) * inverse_lengths
-    return Expert(centre, inverse_lengths, Z, a, float(y.mean()), scale, v, v * np.exp(theta[-1]), value)
+    scaled = [((X - X.mean(axis=0))[:, used] / spread[used], y) for X, y in sets]
+    likelihood = Likelihood(scaled, kernel)
+    d = int(used.sum())
+    best = maximise(likelihood, np.log([*[1 / d] * d, 0.1]), tolerance=tolerance)
+    if likelihood.rows < RESTART_BELOW:
+        best = _climb_again(likelihood, best)
+    inverse_lengths[used] = np.exp(best.theta[:-1] / 2) / spread[used]
+    return Hyperparameters(kernel, inverse_lengths, best.signal, best.signal * float(np.exp(best.theta[-1])))
+
+
+def _climb_again(likelihood: Likelihood, best: Optimum) -> Optimum:
+    """Try the usual rivals of a maximum: other inputs in the leading roles, a rougher fit, a smoother one.
+
+    If the first climb comes back to the same place, the likelihood is taken to have one maximum.
+    """
+    w, g = best.theta[:-1], best.theta[-1]
+    typical = np.log(np.exp(w).mean())
+    swapped = np.clip(2 * typical - 2 - w, typical - 3, typical + 1)
+    found = maximise(likelihood, np.append(swapped, g), best)
+    if found.merged:
+        return found if found.value > best.value else best
+    for shift, noise_shift in ((2, -1), (-2, -2))[:MORE]:
+        best = found if found.value > best.value else best
+        w, g = best.theta[:-1], best.theta[-1]
+        found = maximise(likelihood, np.append(np.maximum(w, w.max() - 5) + shift, g + noise_shift), best)
+    return found if found.value > best.value else best

@@ -1,0 +1,89 @@
+"""The log marginal likelihood (5), its gradient (6), and its curvature.
+
+The covariance is written v0 (K + g I), with K a correlation and g = v1 / v0. The best v0 has a closed
+form, which leaves theta = (log w_1, ..., log w_d, log g) to search for. Two n x n matrices are all the
+memory that it takes, whatever d is.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from softsense.gp import linalg
+from softsense.gp.kernels import Kernel, fill_covariance
+from softsense.gp.linalg import Array
+from softsense.gp.threads import parallel_map
+
+
+class Likelihood:
+    """The likelihood of independent sets of rows that share their hyperparameters; most often, of one set.
+
+    Each set is its centred inputs, n x d, and its centred targets.
+    """
+
+    def __init__(self, sets: Sequence[tuple[Array, Array]], kernel: Kernel = "rbf") -> None:
+        self._terms = [_Term(X, y, kernel) for X, y in sets]
+        self.rows = sum(len(y) for _, y in sets)
+        self.signal = 1.0
+        """The best v0 at the latest theta."""
+
+    def value(self, theta: Array) -> float:
+        """(5) at the best v0, or minus infinity where the covariance cannot be factorised."""
+        try:
+            terms = parallel_map(lambda term: term.factorise(theta), self._terms)
+        except np.linalg.LinAlgError:
+            return -np.inf
+        fit, log_determinant = map(sum, zip(*terms, strict=True))
+        self.signal = fit / self.rows
+        return float(-0.5 * (self.rows * (1 + np.log(2 * np.pi * self.signal)) + log_determinant))
+
+    def derivatives(self) -> tuple[Array, Array]:
+        """The gradient (6) and the average information matrix, once after each finite `value`.
+
+        The average information (Gilmour, Thompson and Cullis, 1995) stands in for minus the Hessian. It is
+        never indefinite, and costs n^2 d where the Hessian costs n^3 d.
+        """
+        terms = parallel_map(_Term.derivatives, self._terms)
+        fit, trace, information = map(sum, zip(*terms, strict=True))
+        fit, information = fit / self.signal, information / self.signal
+        return (fit - trace) / 2, (information - np.outer(fit, fit) / self.rows) / 2
+
+
+class _Term:
+    """One set of rows and its workspace. Below, C = K + g I, a = C^-1 y, and C_k = dC/dtheta_k."""
+
+    def __init__(self, X: Array, y: Array, kernel: Kernel) -> None:
+        self.X, self.y, self.kernel = np.asfortranarray(X), y, kernel
+        self.C = np.zeros((len(y), len(y)), order="F")
+        self.S = np.zeros_like(self.C)
+
+    def factorise(self, theta: Array) -> tuple[float, float]:
+        """y'a and log det C."""
+        self.Z, self.g = self.X * np.exp(theta[:-1] / 2), float(np.exp(theta[-1]))
+        fill_covariance(self.kernel, self.Z, self.g, self.C, self.S)
+        linalg.factorise(self.C)
+        self.a = linalg.solve(self.C, self.y)
+        return float(self.y @ self.a), float(2 * np.log(self.C.diagonal()).sum())
+
+    def derivatives(self) -> tuple[Array, Array, Array]:
+        """a' C_k a, trace(C^-1 C_k) and a' C_k C^-1 C_l a.
+
+        C_k = -S (z_ik - z_jk)^2 / 2. Expanding the square leaves only products of S with a few columns.
+        """
+        Z, S, a = self.Z, self.S, self.a[:, None]
+        n, d = Z.shape
+        np.fill_diagonal(S, 0)  # it would only cancel, at a cost in digits
+        powers = np.ones((n, 2 * d + 1), order="F")
+        powers[:, 1 : d + 1] = Z
+        squares = np.multiply(Z, Z, out=powers[:, d + 1 :])
+        P = linalg.symmetric_product(S, powers * a)
+        V = np.empty((n, d + 1), order="F")
+        V[:, :d] = Z * P[:, 1 : d + 1] - (squares * P[:, :1] + P[:, d + 1 :]) / 2
+        V[:, d:] = self.g * a
+
+        inverse = linalg.cholesky_inverse(self.C)
+        for columns in linalg.blocks(n, n):
+            S[columns.start :, columns] *= inverse[columns.start :, columns]
+        P = linalg.symmetric_product(S, powers[:, : d + 1])
+        trace = np.append((Z * P[:, 1:] - squares * P[:, :1]).sum(axis=0), self.g * inverse.trace())
+        return self.a @ V, trace, V.T @ linalg.symmetric_product(inverse, V)

@@ -1,5 +1,6 @@
 """Times as users write them, and as the engine counts them: in ticks of one nanosecond."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
@@ -139,6 +140,7 @@ def _parse(text: str) -> int | datetime:
     try:
         if text.strip().removeprefix("-").isdecimal():
             return int(text)
-        return pd.to_datetime(text.strip().replace("/", "-"), format="ISO8601")  # type: ignore[no-any-return]
+        padded = re.sub(r"(?<![\d.])\d(?!\d)", r"0\g<0>", text.strip().replace("/", "-"))
+        return datetime.fromisoformat(padded)
     except (ValueError, OverflowError):
         raise DataError(f"{text!r} is not a time. Write it year first, like 2024-03-15 06:00.") from None

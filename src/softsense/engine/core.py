@@ -1,4 +1,4 @@
-"""The engine: rows and lab reports in, estimates out. A replay runs long blocks; a live step is a block of one."""
+"""The engine: rows and lab reports in, estimates out. A live step is a replay's block, of one row."""
 
 from collections import deque
 from copy import deepcopy
@@ -18,6 +18,7 @@ from softsense.engine.model import Flags, Floats, Forecast, Samples, Tracker
 from softsense.engine.paper import PaperState, PaperTracker
 from softsense.engine.status import Condition, describe
 
+NO_PROCESS = "no process data at its sampling time, or the unit was down"
 BLOCK = 1024
 """The most rows to pass to `run` at once: it bounds the memory, and keeps the work in cache."""
 
@@ -157,7 +158,7 @@ class Engine:
         if self.history.covers(sampled, self.fitted.timing.gap)[0]:
             H, doubt, _ = self._look_back(sampled)
         elif self.fitted.model.needs_process:
-            return "ignored", "no process data at its sampling time, or the unit was down"
+            return "ignored", NO_PROCESS
         else:
             H, doubt = np.zeros((1, 0, 0)), np.zeros(1)
         serial, reported, y = np.array([report.serial]), np.array([report.reported]), np.array([value])

@@ -12,22 +12,8 @@ from softsense.engine.model import Floats
 from softsense.engine.paper import PaperModel
 from softsense.engine.rules import Rules
 from softsense.engine.status import Envelope
+from softsense.engine.timing import Timing
 from softsense.settings.sensor import SensorSettings
-
-
-@dataclass(frozen=True)
-class Timing:
-    """The plant's rhythms, in ticks."""
-
-    period: int
-    """The usual time between rows."""
-    gap: int
-    """A longer silence is a shutdown."""
-    lab_interval: int
-    overdue: int
-    """The newest lab result should never be older."""
-    horizon: int
-    """How long after sampling a result, or a correction to it, is still used."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,9 @@ class Samples:
     doubt: Floats
     """Variance that failed tags add to an estimate, in the target's unit squared."""
 
+    def __getitem__(self, rows: Flags) -> "Samples":
+        return Samples(*(column[rows] for column in vars(self).values()))
+
 
 class Forecast(NamedTuple):
     """What a model says of a block of rows, in the target's unit."""

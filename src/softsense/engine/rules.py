@@ -1,6 +1,6 @@
 """What counts as a sound reading of each tag: learned once, from the training rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,11 +46,11 @@ def learn_rules(
     X: Floats,
     period: int,
     gap: int,
-    ranges: Mapping[int, tuple[float | None, float | None]],
+    ranges: Sequence[tuple[float | None, float | None]],
     sentinels: Sequence[Sequence[float]],
 ) -> Rules:
     """Rules from readings `X`, which are NaN where bad or where the unit is down."""
-    limits = [_limits(t, X[:, j], period, gap, ranges.get(j, (None, None))) for j in range(X.shape[1])]
+    limits = [_limits(t, X[:, j], period, gap, ranges[j]) for j in range(X.shape[1])]
     fields = {name: np.array([one[name] for one in limits], float) for name in limits[0]}
     some = X[:: max(1, len(X) // 50_000)]
     sound = (some >= fields["low"]) & (some <= fields["high"])

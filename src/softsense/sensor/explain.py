@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import SECOND
+from softsense.engine.auto.warp import Warp
 from softsense.engine.effects import dead_time_and_lag
 from softsense.engine.fitted import Fitted
-from softsense.names import fold
 
 
 def step_responses(fitted: Fitted) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def step_responses(fitted: Fitted) -> pd.DataFrame:
 
 def gains(fitted: Fitted) -> pd.DataFrame:
     responses, effects = step_responses(fitted), fitted.effects
-    signs = {fold(name): tag.sign for name, tag in fitted.settings.tags.items()}
+    signs = [fitted.settings.tag(name).sign for name in responses]
     timing = [dead_time_and_lag(responses[name].to_numpy(), responses.index.to_numpy()) for name in responses]
     table = pd.DataFrame(
         {
@@ -29,11 +29,15 @@ def gains(fitted: Fitted) -> pd.DataFrame:
             "gain_std": effects.gain_std / fitted.rules.scale[fitted.recipe.chosen],
             "dead_time": [dead_time for dead_time, _ in timing],
             "lag": [lag for _, lag in timing],
-            "expected_sign": pd.array([signs.get(fold(name)) for name in responses], object),
+            "expected_sign": pd.array(signs, object),
         },
         pd.Index(responses.columns, name="input"),
     )
-    expected = np.array([{"+": 1, "-": -1}.get(signs.get(fold(name)) or "", 0) for name in responses])
+    for name, delay in fitted.settings.delays(fitted.recipe.inputs).items():
+        stated = fitted.clock.span(delay) / SECOND
+        table.loc[name, "lag"] = max(0.0, table["dead_time"][name] + table["lag"][name] - stated)
+        table.loc[name, "dead_time"] = stated
+    expected = np.array([{"+": 1, "-": -1, None: 0}[sign] for sign in signs])
     table["contradicts"] = expected * table["gain"] < -table["gain_std"]
     return table.sort_values("importance", ascending=False, kind="stable")
 
@@ -79,8 +83,13 @@ def summary(fitted: Fitted) -> dict[str, Any]:
     }
     if model.kind == "auto":
         return facts | {
-            "log_target": model.warp.log_range is not None,
-            "lab_noise": float(np.sqrt(model.kernel.noise) * model.warp.unit),
+            "target_scale": _scale(model.warp, fitted.settings.target),
+            "lab_noise": float(
+                np.hypot(
+                    np.sqrt(model.kernel.noise) * model.warp.slope(np.median(fitted.trained.y)),
+                    model.repeatability,
+                )
+            ),
             "memory": clock.spell(model.edges[-1]),
         }
     mixture = model.mixture
@@ -90,6 +99,18 @@ def summary(fitted: Fitted) -> dict[str, Any]:
         else {"radius_factor": mixture.radius_factor}
     )
     return facts | {"feedback": model.feedback or "none", "mmd": mixture.mmd, **gate}
+
+
+def _scale(warp: Warp, target: str) -> str:
+    if warp.high < 3 * warp.low:
+        return "linear" if warp.low == warp.high else "nearly linear"
+    if warp.side < 0:
+        return f"log({-warp.origin:.4g} - {target})"
+    return (
+        f"log({target} {'-' if warp.origin > 0 else '+'} {abs(warp.origin):.4g})"
+        if warp.origin
+        else f"log({target})"
+    )
 
 
 def model_notes(fitted: Fitted) -> list[str]:

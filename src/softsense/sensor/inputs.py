@@ -116,8 +116,7 @@ def moment(value: int | str, clock: Clock, times: Ticks, name: str) -> int:
 
 
 def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
-    stated = [tag.range for key, tag in settings.tags.items() if fold(key) == fold(name) and tag.range]
-    low, high = stated[0] if stated else (None, None)
+    low, high = settings.tag(name).range or (None, None)
     sound = x[
         np.isfinite(x) & (x >= (-np.inf if low is None else low)) & (x <= (np.inf if high is None else high))
     ]

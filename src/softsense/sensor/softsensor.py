@@ -86,11 +86,8 @@ class SoftSensor:
         fitted = train(self.settings, records.clock, recipe, data, progress or _silent)
         units = {tag: unit for tag, unit in records.process.units.items() if tag in recipe.all_tags}
         named = records.process.units | (records.lab.units if records.lab else {})
-        units |= {
-            self.settings.target: unit
-            for tag, unit in named.items()
-            if fold(tag) == fold(self.settings.target)
-        }
+        if unit := {fold(tag): unit for tag, unit in named.items()}.get(fold(self.settings.target)):
+            units[self.settings.target] = unit
         notes = [records.assumption, *records.notes, *notes, *explain.model_notes(fitted)]
         self._saved = _Saved(fitted, records.filling, units, tuple(notes))
         return self

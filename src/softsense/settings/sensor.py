@@ -1,10 +1,12 @@
 """The settings of one sensor. They are stored in its model file."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from softsense.names import fold
 from softsense.settings.base import Duration, Section, Span
 
 Method = Literal["auto", "paper", "knn", "single"]
@@ -44,17 +46,17 @@ class TagSettings(Section):
 class PaperSettings(Section):
     """Settings of the methods `paper`, `knn` and `single`."""
 
-    n_clusters: int | None = Field(None, ge=1, le=100)
+    n_clusters: int | None = Field(default=None, ge=1, le=100)
     """m, the number of experts. Chosen by time-ordered validation when not given."""
-    radius_factor: float | None = Field(None, gt=0)
+    radius_factor: float | None = Field(default=None, gt=0)
     """a, the gate's radius in units of MMD. Chosen the same way when not given."""
-    n_neighbors: int | None = Field(None, ge=1)
+    n_neighbors: int | None = Field(default=None, ge=1)
     """K, the number of rows that vote in `knn`. Chosen the same way when not given."""
     feedback: Literal["measured", "estimate"] = "measured"
     """Whether y(t-1) is the newest lab result known, or the sensor's own estimate one lab interval back."""
     autoregressive: bool | None = None
     """Whether y(t-1) is an input. By default it is for `paper`, and is not for `knn` and `single`."""
-    max_results: int = Field(2000, ge=10, le=20000)
+    max_results: int = Field(default=2000, ge=10, le=20000)
     """The most lab results to train on. More are thinned evenly in time."""
 
 
@@ -75,7 +77,7 @@ class SensorSettings(Section):
     """The tags to use as inputs. By default, every numeric column but the target."""
     exclude: tuple[str, ...] = ()
     """Tags not to use as inputs."""
-    derived: dict[str, str] = {}
+    derived: dict[str, str] = Field(default={})
     """More inputs, each a name and a formula of tags, such as `ratio = "FC101 / FC102"`."""
     down_when: str | None = None
     """A condition that holds while the unit is down, such as `"FC101 < 5 or state == 'Stopped'"`."""
@@ -84,17 +86,25 @@ class SensorSettings(Section):
     bounds: Limits | None = None
     """The lowest and highest values that the target can take. Write `inf` for an open end."""
     log_target: bool | None = None
-    """Whether to model the target's logarithm. By default `auto` decides from the data."""
-    lab_repeatability: float | None = Field(None, gt=0)
+    """Whether to model the target's logarithm. By default `auto` learns how far to bend the scale."""
+    lab_repeatability: float | None = Field(default=None, gt=0)
     """The standard deviation of repeated lab tests, in the target's unit: a floor on the noise."""
     lab_time_uncertainty: Span | None = None
     """How far the true sampling time may lie from the recorded one (one standard deviation)."""
     lab_horizon: Span | None = None
     """How long after sampling a result or correction is still used. By default about two weeks."""
-    tags: dict[str, TagSettings] = {}
+    tags: dict[str, TagSettings] = Field(default={})
     """What is known about single inputs, by name."""
     paper: PaperSettings = PaperSettings()
     """Settings of the paper's methods."""
+
+    def tag(self, name: str) -> TagSettings:
+        """What is stated about an input, under any spelling of its name."""
+        return next((tag for key, tag in self.tags.items() if fold(key) == fold(name)), TagSettings())
+
+    def delays(self, inputs: Iterable[str]) -> dict[str, int | str]:
+        """The dead times that are stated for `inputs`."""
+        return {name: delay for name in inputs if (delay := self.tag(name).delay) is not None}
 
     def impossible(self, value: float) -> str:
         """Why the target cannot have this value; empty if it can."""

@@ -29,3 +29,9 @@ class Gate:
         closeness = np.maximum(1 / D - 1 / (D.min(1, keepdims=True) + self.radius), 0) ** 2
         W = closeness @ self.members
         return np.asarray(W / W.sum(1, keepdims=True))
+
+
+def by_regime(weights: Floats, X: Floats, offset: float = 1.0) -> Floats:
+    """Each regime's own copy of the columns X and of a constant, scaled by the regime's weight."""
+    X = np.concatenate([X, np.full((len(X), 1), offset)], axis=1)
+    return (weights[:, :, None] * X[:, None, :]).reshape(len(X), -1)

@@ -1,11 +1,13 @@
 """The covariance of two lab results, taken at times t and t':
 
-    k = phi . phi'  +  m(z, z') (curved + wander e_slow)  +  fast e_fast  +  slow e_slow  +  noise [same result]
+    k = 1 + phi . phi' + sum_c m(|z_c - z_c'|) (curved_c + wander_c e) + fast f + slow e + noise
 
-where m is the Matern 3/2 correlation and e = exp(-|t - t'| / tau). A point is the row [phi, z].
+with m the Matern 3/2 correlation, f the same in time, and e = exp(-|t - t'| / slow_time).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,66 +16,91 @@ from softsense.clock import Ticks
 from softsense.engine.model import Floats
 from softsense.gp import matern32
 
+JITTER = 1e-7
+"""The least noise variance of a result."""
+_FADED = -60.0  # smaller exponents give subnormal products, which are many times slower
+
+
+class Parts(NamedTuple):
+    """The matrices, each (q, n), from which the covariance and its gradient are made."""
+
+    linear: Floats
+    curves: Floats
+    """One for each z, as are their `slopes`."""
+    slopes: Floats
+    fast: Floats
+    slow: Floats
+
 
 @dataclass(frozen=True)
 class Kernel:
-    n_linear: int
-    """How many of a point's columns are phi."""
-    curved: float
-    wander: float
-    """The variance of a part of the map that changes slowly with time."""
+    """A point is the row [phi, z_1, z_2, ...], followed by the squared length of each of those."""
+
+    ends: tuple[int, ...]
+    """The column at which phi ends, and each z."""
+    curved: Floats
+    wander: Floats
+    """The variance of a part of each curved map that changes slowly with time."""
     fast: float
     slow: float
     noise: float
     fast_time: float
     slow_time: float
 
+    def points(self, columns: Floats) -> Floats:
+        return np.concatenate([columns, np.square(columns) @ self._groups], axis=1)
+
     def variance(self, P: Floats) -> Floats:
         """k of each point with itself, noise apart."""
-        phi = P[:, : self.n_linear]
-        return np.asarray(np.vecdot(phi, phi) + (self.curved + self.wander + self.fast + self.slow))
+        return P[:, self.ends[-1]] + self._constant
 
     def covariance(self, P: Floats, t: Ticks, others: Floats, times: Ticks) -> Floats:
         """k between points `P` at times `t` and the `others`, noise apart."""
         return self.combine(self.parts(P, others, np.abs(t[:, None] - times, dtype=float)))
 
-    def parts(self, P: Floats, others: Floats, apart: Floats) -> "Parts":
-        split = self.n_linear
-        Z, other_Z = P[:, split:], others[:, split:]
-        # The last column of z is its squared length, so that this costs one product with `others`.
-        left = -2 * Z
-        left[:, -1] = 1
-        D = left @ other_Z.T
-        D += Z[:, -1:]
-        curve, slope = matern32(np.abs(D, out=D))
-        linear = P[:, :split] @ others[:, :split].T
-        return Parts(linear, curve, slope, _decay(apart, self.fast_time), _decay(apart, self.slow_time))
+    def parts(self, P: Floats, others: Floats, apart: Floats) -> Parts:
+        products = np.empty((len(self.ends), *apart.shape))
+        for product, columns in zip(products, self._columns, strict=True):
+            np.matmul(P[:, columns], others[:, columns].T, out=product)
+        D, lengths = products[1:], slice(self.ends[-1] + 1, None)
+        D *= -2
+        D += P[:, lengths].T[:, :, None]
+        D += others[:, lengths].T[:, None, :]
+        decays = apart * self._rates
+        np.maximum(decays, _FADED, out=decays)
+        rise = 1 - decays[0]
+        fast, slow = np.exp(decays, out=decays)
+        fast *= rise
+        return Parts(products[0], *matern32(D), fast, slow)
 
-    def combine(self, parts: "Parts") -> Floats:
-        K = self.wander * parts.slow
-        K += self.curved
-        K *= parts.curve
+    def combine(self, parts: Parts) -> Floats:
+        lasting, K = (self._amplitudes @ parts.curves.reshape(len(self.curved), -1)).reshape(
+            2, *parts.slow.shape
+        )
+        K += self.slow
+        K *= parts.slow
+        K += lasting
         K += parts.linear
         K += self.fast * parts.fast
-        K += self.slow * parts.slow
-        return K
+        K += 1
+        return np.asarray(K)
 
+    @cached_property
+    def _columns(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise([0, *self.ends])]
 
-class Parts(NamedTuple):
-    """The matrices from which the covariance, and its gradient, are made."""
+    @cached_property
+    def _groups(self) -> Floats:
+        return np.repeat(np.eye(len(self.ends)), np.diff([0, *self.ends]), axis=0)
 
-    linear: Floats
-    curve: Floats
-    slope: Floats
-    fast: Floats
-    slow: Floats
+    @cached_property
+    def _rates(self) -> Floats:
+        return -1 / np.array([self.fast_time, self.slow_time]).reshape(2, 1, 1)
 
+    @cached_property
+    def _amplitudes(self) -> Floats:
+        return np.array([self.curved, self.wander])
 
-def points(phi: Floats, Z: Floats) -> Floats:
-    return np.concatenate([phi, Z, np.vecdot(Z, Z)[:, None]], axis=1)
-
-
-def _decay(apart: Floats, time: float) -> Floats:
-    # The floor keeps out subnormal numbers, which are many times slower to multiply.
-    E = np.maximum(apart * (-1 / time), -60.0)
-    return np.exp(E, out=E)
+    @cached_property
+    def _constant(self) -> float:
+        return float(1 + self._amplitudes.sum() + self.fast + self.slow)

@@ -7,35 +7,23 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from softsense.clock import Ticks
-from softsense.engine.auto.gate import Gate
-from softsense.engine.auto.kernel import Kernel, points
+from softsense.engine.auto.filters import apply_filters
+from softsense.engine.auto.gate import Gate, by_regime
+from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior, Results
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Floats
+from softsense.engine.model import Floats, Samples
+from softsense.gp.linalg import Indices
 
 
 @dataclass(frozen=True)
-class Embedding:
-    """From features F, shape (n, d f), to the kernel's points."""
+class Experts:
+    """What each regime adds to the shared model: gains of its own on some features, and an offset."""
 
-    linear: Floats
-    """The prior standard deviation of each feature's coefficient, shape (d f,)."""
-    curved: Floats
-    """The inverse of each feature's length scale."""
-    gate: Gate | None
-    local: Floats
-    """Like `linear`, for what each regime's expert adds; the last is for its offset."""
-
-    def __call__(self, F: Floats) -> Floats:
-        phi = [F * self.linear, np.ones((len(F), 1))]
-        if self.gate:
-            own = np.column_stack([F, phi[1]])[:, self._used] * self.local[self._used]
-            phi.append((self.gate.weights(F)[:, :, None] * own[:, None, :]).reshape(len(F), -1))
-        return points(np.concatenate(phi, axis=1), F * self.curved)
-
-    @cached_property
-    def _used(self) -> Ticks:
-        return np.flatnonzero(self.local)
+    gate: Gate
+    features: Indices
+    weights: Floats
+    offset: float
 
 
 @dataclass(frozen=True)
@@ -45,12 +33,15 @@ class AutoModel:
     """Each input's features as weights on its windows, shape (d, w, f)."""
     earlier: Floats | None
     """The same, as they stood one uncertainty of the sampling time before."""
-    embedding: Embedding
+    features_used: Indices
+    """With `scales`, the feature in each of the kernel's columns, after those of the experts."""
+    scales: Floats
+    experts: Experts | None
     kernel: Kernel
     warp: Warp
     results: Results
     spread: float
-    """How much larger the squared errors on new data should be than the kernel says."""
+    """How much larger than the kernel says the squared errors on new data are expected to be."""
     repeatability: float
     kind: Literal["auto"] = "auto"
     needs_process: ClassVar[bool] = True
@@ -58,42 +49,47 @@ class AutoModel:
     def features(self, H: Floats) -> Floats:
         return apply_filters(H, self.filters)
 
+    def points(self, F: Floats) -> Floats:
+        columns = F.take(self.features_used, 1) * self.scales
+        if experts := self.experts:
+            own = by_regime(experts.gate.weights(F), F[:, experts.features] * experts.weights, experts.offset)
+            columns = np.concatenate([own, columns], axis=1)
+        return self.kernel.points(columns)
+
+    def extra_noise(self, samples: Samples) -> Floats:
+        """The variance that failed tags, the lab's repeatability and an uncertain time add to each u."""
+        variance = samples.doubt + self.repeatability**2
+        if self.earlier is not None:
+            then = self.response(apply_filters(samples.H, self.earlier))
+            variance = variance + (self.response(self.features(samples.H)) - then) ** 2
+        return variance / self.warp.slope(samples.y) ** 2
+
     def weights(self, F: Floats) -> Floats:
         """Each regime's weight, shape (n, m)."""
-        return self.embedding.gate.weights(F) if self.embedding.gate else np.ones((len(F), 1))
+        return self.experts.gate.weights(F) if self.experts else np.ones((len(F), 1))
 
     def response(self, F: Floats) -> Floats:
-        """What the inputs alone say of the target, with the drift set aside."""
-        return self.warp.back(self._lasting(self.embedding(F)) @ self._alpha)
+        """What the inputs alone say of the target, as of the end of training."""
+        return self.warp.back(self._at_the_end(self.points(F)) @ self._alpha)
 
     def response_covariance(self, F: Floats) -> Floats:
-        P = self.embedding(F)
-        V = self._lasting(P) @ self._posterior.R.T
-        return (self._lasting(P, P) - V @ V.T) * (self.warp.unit**2 * self.spread)
-
-    def timing_noise(self, H: Floats) -> Floats:
-        """The variance that an uncertain sampling time adds to results taken at `H`."""
-        if self.earlier is None:
-            return np.zeros(len(H))
-        moved = self.response(self.features(H)) - self.response(apply_filters(H, self.earlier))
-        return (moved / self.warp.unit) ** 2
+        P, end = self.points(F), np.zeros(len(F), np.int64)
+        K = self._at_the_end(P)
+        V, slope = K @ self.posterior.R.T, self.warp.slope(self.warp.back(K @ self._alpha))
+        return (self._lasting.covariance(P, end, P, end) - V @ V.T) * np.outer(slope, slope * self.spread)
 
     @cached_property
-    def _posterior(self) -> Posterior:
+    def posterior(self) -> Posterior:
         return Posterior(self.kernel, self.results)
 
     @cached_property
     def _alpha(self) -> Floats:
-        return self._posterior.w @ self._posterior.R
+        return self.posterior.w @ self.posterior.R
 
-    def _lasting(self, P: Floats, others: Floats | None = None) -> Floats:
-        """The covariance of the response at `P`, as of the end of training, with the results or `others`."""
-        kernel, end = replace(self.kernel, fast=0.0, slow=0.0), self.results.sampled.max()
-        if others is None:
-            return kernel.covariance(P, np.full(len(P), end), self.results.P, self.results.sampled)
-        return kernel.covariance(P, np.full(len(P), end), others, np.full(len(others), end))
+    @cached_property
+    def _lasting(self) -> Kernel:
+        return replace(self.kernel, fast=0.0, slow=0.0)
 
-
-def apply_filters(H: Floats, filters: Floats) -> Floats:
-    """F, shape (n, d f), from H, shape (n, w, d)."""
-    return np.asarray((H.transpose(2, 0, 1) @ filters).transpose(1, 0, 2).reshape(len(H), -1))
+    def _at_the_end(self, P: Floats) -> Floats:
+        sampled = self.results.sampled
+        return self._lasting.covariance(P, np.full(len(P), sampled.max()), self.results.P, sampled)

@@ -9,7 +9,7 @@ from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Floats
 
 # All in standard deviations of the expected result.
-TRUSTED = 3.0
+TRUSTED = 2.5
 """A result farther off counts as if its noise were large enough to bring it this close."""
 SLIPPED = 3.5
 """A result farther off is rejected, if moving its decimal point would make it fit."""

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from softsense.clock import Ticks
+from softsense.engine.auto.kernel import JITTER
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.auto.posterior import Posterior, Results, thin
 from softsense.engine.auto.screening import LEANING, LONGEST_RUN, Lean, distrust, flaw, step_change
@@ -41,22 +42,23 @@ class AutoTracker:
 
     def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast:
         model, posterior, warp = self.model, self._posterior, self.model.warp
-        V, prior = posterior.project(model.embedding(F), t, posterior.level)
+        V, prior = posterior.project(model.points(F), t, posterior.level)
         variance = (np.maximum(prior - np.vecdot(V, V), 0) + model.kernel.noise) * self._calibration
-        variance = np.maximum(variance, model.repeatability**2) + doubt / warp.unit**2
-        u = self._readout @ V.T  # rows: mean, mean, mean, and the mean from the training results alone
+        u = self._readout @ V.T  # the mean three times, then the mean from the training results alone
+        if model.repeatability or np.count_nonzero(doubt):
+            variance += (doubt + model.repeatability**2) / warp.slope(warp.back(u[0])) ** 2
         reach = Z95 * np.sqrt(variance)
-        u[1] -= reach
-        u[2] += reach
-        if warp.log_range:
-            u[::3] += np.minimum(variance * warp.scale / 2, reach / 2)  # the mean lies above the median
+        u[1] -= warp.side * reach
+        u[2] += warp.side * reach
+        if warp.low < warp.high:
+            u[::3] += np.minimum(variance * warp.scale, reach) / 2  # from the median to the mean
         estimate, lower, upper, uncorrected = warp.back(u)
         return Forecast(estimate, (upper - lower) / (2 * Z95), lower, upper, estimate - uncorrected)
 
     def learn(self, sample: Samples) -> list[Verdict]:
         model, posterior, known = self.model, self._posterior, self._posterior.results
-        P, u = model.embedding(model.features(sample.H)), model.warp.forward(sample.y)
-        extra = sample.doubt / model.warp.unit**2 + model.timing_noise(sample.H)
+        P, u = model.points(model.features(sample.H)), model.warp.forward(sample.y)
+        extra = model.extra_noise(sample) + JITTER
         level = known.level[known.sampled <= sample.sampled].max(initial=0.0) if posterior.level else 0.0
         [v], [prior] = posterior.project(P, sample.sampled, level)
 

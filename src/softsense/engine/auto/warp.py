@@ -1,6 +1,7 @@
 """The scale on which the target is modelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,36 +10,51 @@ from softsense.engine.model import Floats
 
 @dataclass(frozen=True)
 class Warp:
-    """u = (y - centre) / scale, of y itself or of its logarithm.
+    """u = (log(side y - origin) - centre) / scale.
 
-    The logarithm continues as a straight line outside `log_range`, so that every result has a value
-    and no extrapolation grows exponentially.
+    The logarithm continues as a straight line where its argument is below `low` or above `high`, so every
+    result has a value and no extrapolation grows exponentially. With `low == high`, u is linear in y.
     """
 
-    centre: float
-    scale: float
-    log_range: tuple[float, float] | None
+    side: float
+    origin: float
+    low: float
+    high: float
+    centre: float = 0.0
+    scale: float = 1.0
 
     @classmethod
-    def of(cls, y: Floats, log: bool) -> "Warp":
-        log_range = (float(y.min()) / 1000, 2 * float(y.max())) if log else None
-        u = cls(0.0, 1.0, log_range).forward(y)
-        return cls(float(u.mean()), float(max(u.std(), 1e-9 * abs(u.mean())) or 1e-9), log_range)
+    def linear(cls, y: Floats) -> Self:
+        spread = float(max(y.std(), 1e-9 * abs(y.mean())) or 1e-9)
+        return cls(1.0, float(y.mean()) - spread, spread, spread, float(np.log(spread)))
 
-    @property
-    def unit(self) -> float:
-        """How much y changes per unit of u, at a typical value."""
-        return self.scale * (float(np.exp(self.centre)) if self.log_range else 1.0)
+    @classmethod
+    def log(cls, y: Floats) -> Self:
+        return cls(1.0, 0.0, 1e-6 * float(y.min()), 2 * float(y.max()))._standardised(y)
+
+    @classmethod
+    def bent(cls, y: Floats, room: float) -> Self:
+        """A logarithm that draws in the longer tail. Its origin is `room` deviations past the shorter."""
+        side, spread = 1.0 if np.mean((y - y.mean()) ** 3) >= 0 else -1.0, float(y.std())
+        origin = float((side * y).min()) - room * spread
+        return cls(
+            side, origin, 0.7 * room * spread, float((side * y).max()) - origin + spread
+        )._standardised(y)
 
     def forward(self, y: Floats) -> Floats:
-        if self.log_range:
-            inside = y.clip(*self.log_range)
-            y = np.log(inside) + (y - inside) / inside
-        return (y - self.centre) / self.scale
+        x = self.side * y - self.origin
+        inside = np.minimum(np.maximum(x, self.low), self.high)
+        return (np.log(inside) + (x - inside) / inside - self.centre) / self.scale
 
     def back(self, u: Floats) -> Floats:
-        y = self.centre + self.scale * u
-        if self.log_range:
-            inside = np.minimum(np.maximum(y, np.log(self.log_range[0])), np.log(self.log_range[1]))
-            y = np.exp(inside) * (1 + np.maximum(y - inside, 0))
-        return y
+        x = self.centre + self.scale * u
+        inside = np.minimum(np.maximum(x, np.log(self.low)), np.log(self.high))
+        return self.side * (np.exp(inside) * (1 + x - inside) + self.origin)
+
+    def slope(self, y: Floats) -> Floats:
+        """How much y changes per unit of u."""
+        return self.scale * np.minimum(np.maximum(self.side * y - self.origin, self.low), self.high)
+
+    def _standardised(self, y: Floats) -> Self:
+        u = self.forward(y)
+        return replace(self, centre=float(u.mean()), scale=max(float(u.std()), 1e-9))

@@ -1,0 +1,88 @@
+"""Looking for operating regimes in which the inputs act differently."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+
+from softsense.engine.auto.evidence import log_likelihood
+from softsense.engine.auto.filters import apply_filters
+from softsense.engine.auto.gate import Gate, by_regime
+from softsense.engine.auto.kernel import JITTER
+from softsense.engine.auto.scan import Guess
+from softsense.engine.auto.view import Problem, View
+from softsense.engine.model import Flags, Floats
+from softsense.gp import kmeans
+from softsense.gp.linalg import Indices
+
+_MOST_REGIMES = 6
+_LEAST_RESULTS = 12  # in each regime
+_RADIUS_FACTOR = 3.0
+_MOST_RESULTS = 400
+
+
+class Proposal(NamedTuple):
+    filters: Floats
+    """One feature per input, shape (d, w, 1), for the gate to look at."""
+    gate: Gate
+    weights: Floats
+    """The gate's weights at the training results."""
+    guess: Guess
+
+
+def propose(problem: Problem, view: View) -> Proposal | None:
+    """The clustering whose local gains best stand in for what `view` found to be curved, if any does.
+
+    Distances use the view's own measure of what matters, so an irrelevant tag cannot steer the gate.
+    """
+    n, _, d = problem.H.shape
+    F = apply_filters(problem.H, view.filters).reshape(n, d, -1)
+    bend = (view.weights[1] * F.std(0)) ** 2 + 1e-300
+    filters = view.filters @ (bend**2 / (bend**2).sum(1, keepdims=True).clip(1e-300))[:, :, None]
+    X, relevance = apply_filters(problem.H, filters), np.sqrt(bend.sum(1) / bend.sum(1).max())
+
+    some = np.linspace(0, n - 1, min(n, _MOST_RESULTS)).astype(int)
+    P, u = view.kernel.points(view.columns(F[some])), view.warp.forward(problem.y[some])
+    parts = view.kernel.parts(P, P, problem.apart[np.ix_(some, some)])
+    extra = problem.doubt / view.warp.slope(problem.y) ** 2 + view.distrust + JITTER
+    whole = view.kernel.combine(parts) + np.diag(view.kernel.noise + extra[some])
+    curved = view.kernel.curved[0] * parts.curves[0]
+
+    def merit(gate: Gate) -> float:
+        own = by_regime(gate.weights(X[some]), X[some] * np.sqrt(relevance) / 2)
+        return log_likelihood(whole - 0.97 * curved + own @ own.T, u)[0]
+
+    # Results close in time are close in every tag, which says nothing of the spacing of operating points.
+    strangers = problem.apart > problem.apart.max() / 100
+    clusterings = list(_clusterings(X, relevance))
+    if not clusterings:
+        return None
+    metric, labels = max(clusterings, key=lambda one: merit(_gate(X, *one, strangers, 0.15)))
+    gates = [_gate(X, metric, labels, strangers, blend) for blend in (0.15, 0.25, 0.35)]
+    merits = [merit(gate) for gate in gates]
+    if max(merits) < log_likelihood(whole, u)[0] - len(u) / 4:
+        return None
+    delay = (filters[:, :, 0] * np.log(problem.ages.clip(0) + 0.5)).sum(1)
+    gate = gates[np.argmax(merits)]
+    return Proposal(filters, gate, gate.weights(X), Guess(relevance, delay, np.full(d, np.log(0.4))))
+
+
+def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices]]:
+    """k-means in a few metrics: each of the three inputs that matter most, and the first two or more."""
+    ranked, axes = np.argsort(-relevance), np.diag(relevance / X.std(0).clip(1e-12))
+    ranked = ranked[relevance[ranked] > 0.15]
+    for inputs in dict.fromkeys([*zip(ranked[:3], strict=True), tuple(ranked[:2]), tuple(ranked[:5])]):
+        metric = axes[:, inputs]
+        for m in range(2, _MOST_REGIMES + 1):
+            labels, _ = kmeans(X @ metric, m)
+            if labels.max() + 1 == m and np.bincount(labels).min() >= _LEAST_RESULTS:
+                yield metric, labels
+
+
+def _gate(X: Floats, metric: Floats, labels: Indices, strangers: Flags, blend: float) -> Gate:
+    """The radius is a multiple of the MMD (8), and at least a share `blend` of the way to the next regime."""
+    anchors, members = X @ metric, np.eye(labels.max() + 1)[labels]
+    mmd = np.where(strangers, cdist(anchors, anchors), np.inf).min(1).mean()
+    nearest = pdist(members.T @ anchors / members.sum(0)[:, None]).min()
+    return Gate(metric, anchors, members, float(max(_RADIUS_FACTOR * mmd, blend * nearest)))

@@ -1,0 +1,101 @@
+"""Every estimate says whether to trust it, and names the tag at fault."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from softsense import SoftSensor
+from softsense.errors import DataError
+
+START, END = pd.Timestamp("2024-01-25"), pd.Timestamp("2024-01-27")
+
+
+@pytest.fixture
+def tag(bench):
+    return bench.sensor.gains().index[0]
+
+
+def test_clean_data_is_good(bench):
+    assert (bench.predict()["status"] == "good").mean() > 0.9
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "missing"), (1e7, "out of range"), (None, "frozen")])
+def test_one_failed_transmitter_widens_the_interval_and_the_sensor_carries_on(bench, tag, value, word):
+    process, sound = bench.process, bench.predict()
+    process.loc[START:END, tag] = process.loc[START, tag] if value is None else value
+    live = bench.sensor.start()
+    part = process.loc[bench.until : END + pd.Timedelta("1D")]
+    for time, row in bench.lab.loc[bench.until :].iterrows():
+        live.observe(time, row["quality"], row["reported_at"])
+    estimates = pd.DataFrame(live.step_many(part.index, part.to_dict("records"))).set_index("time")
+    during = estimates.loc[START + pd.Timedelta("4h") : END]
+    assert set(during["status"]) == {"uncertain"}
+    assert during["reason"].str.contains(f"{tag} {word}").all()
+    assert (during["std"] > 1.3 * sound["std"][during.index]).all()
+    assert bench.plant.truth[during.index].between(during["lower"], during["upper"]).mean() > 0.85
+    assert estimates["status"].iloc[-1] == "good"
+
+
+def test_a_spike_is_named_and_ignored(bench, tag):
+    process = bench.process
+    process.loc[START, tag] += 12 * process[tag].std()
+    estimates = bench.predict(process)
+    assert estimates["reason"][START] == f"{tag} spiking"
+    assert estimates["reason"].str.contains("spiking").sum() == 1
+    assert (estimates["estimate"] - bench.predict()["estimate"]).abs().max() < 0.1
+
+
+def test_a_move_beyond_the_training_data_names_only_tags_that_matter(bench, tag):
+    idle = bench.plant.gains.index[bench.plant.gains == 0][0]
+    process = bench.process
+    process.loc[START:, [tag, idle]] += 8 * process[[tag, idle]].std()
+    reason = bench.predict(process)["reason"][START + pd.Timedelta("1h")]
+    assert reason == f"outside the training data: {tag}"
+
+
+def test_a_missing_lab_result_becomes_overdue(bench):
+    reasons = bench.predict(lab=bench.lab.loc[:START])["reason"]
+    assert "overdue" not in reasons[START + pd.Timedelta("5h")]
+    assert "lab result overdue" in reasons[START + pd.Timedelta("1D")]
+
+
+def test_only_a_bad_row_has_no_estimate(any_bench):
+    process = any_bench.process
+    process.loc[START:END] = np.nan
+    estimates = any_bench.predict(process)
+    assert set(estimates.loc[START:END, "status"]) == {"bad"}
+    assert list(estimates["estimate"].isna()) == list(estimates["status"] == "bad")
+    assert any_bench.sensor.start().step(START, {}).estimate is None
+
+
+def test_filters_do_not_reach_across_a_shutdown(bench):
+    process = bench.process.drop(bench.process.loc[START : START + pd.Timedelta("3h")].index)
+    after = bench.sensor.predict(process).loc[START:]
+    process.loc[START - pd.Timedelta("5h") : START] += process.std()
+    pd.testing.assert_frame_equal(bench.sensor.predict(process).loc[START:], after, rtol=0, atol=1e-9)
+    assert "refilling" in after["reason"].iloc[0]
+    assert "refilling" not in after["reason"].iloc[100]
+
+
+def test_an_unchanged_tag_is_not_stale_unless_it_always_moved(bench, tag):
+    process = bench.process
+    process[tag] = process[tag].resample("2h").first().reindex(process.index, method="ffill")
+    sensor = SoftSensor("quality", method="single", until=bench.until).fit(process, bench.lab)
+    later = process.loc[bench.until :].iloc[:100]
+    changes = [row.dropna().to_dict() for _, row in later.where(later.diff() != 0).iterrows()]
+    on_change = [one.estimate for one in sensor.start().step_many(later.index, changes)]
+    np.testing.assert_allclose(on_change, sensor.predict(later)["estimate"], rtol=1e-12)
+    silent = [row.drop(tag).to_dict() if i else row.to_dict() for i, (_, row) in enumerate(later.iterrows())]
+    reasons = [one.reason for one in sensor.start().step_many(later.index, silent)]
+    assert "stale" not in reasons[12]
+    assert f"{tag} stale" in reasons[-1]
+
+
+def test_text_for_a_reading_is_refused_by_name_and_other_letter_case_is_accepted(bench, tag):
+    live, time = bench.live(), bench.until + pd.Timedelta("1000min")
+    row = bench.process.loc[time].to_dict()
+    with pytest.raises(DataError, match=tag):
+        live.step(time, row | {tag: "Bad"})
+    assert live.step(time, {name.lower(): value for name, value in row.items()}) == bench.live().step(
+        time, row
+    )

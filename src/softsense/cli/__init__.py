@@ -13,6 +13,7 @@ import softsense
 from softsense.cli import output
 from softsense.cli.demo import demo
 from softsense.cli.fleet import fleet
+from softsense.cli.inspect import inspect
 from softsense.cli.serve import serve
 from softsense.cli.training import backtest, fit
 from softsense.cli.using import predict, show
@@ -22,7 +23,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 
-for command in (demo, backtest, fit, predict, show, serve, fleet):
+for command in (demo, inspect, backtest, fit, predict, show, serve, fleet):
     app.command()(command)
 
 

@@ -3,6 +3,16 @@
 from softsense.plantdata.export import Export
 from softsense.plantdata.lab import align_lab, lab_reports
 from softsense.plantdata.reading import Sources, read_export, read_table
+from softsense.plantdata.summary import summarise
 from softsense.plantdata.writing import write_csv
 
-__all__ = ["Export", "Sources", "align_lab", "lab_reports", "read_export", "read_table", "write_csv"]
+__all__ = [
+    "Export",
+    "Sources",
+    "align_lab",
+    "lab_reports",
+    "read_export",
+    "read_table",
+    "summarise",
+    "write_csv",
+]

@@ -1,8 +1,16 @@
 """A table together with what was understood, assumed and dropped in reading it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal, SupportsInt
 
 import pandas as pd
+
+from softsense.names import fold
+from softsense.settings.reading import ReadSettings
+
+Role = Literal["process", "lab"]
+_DROPPED = ["tag", "reason", "cells"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +22,52 @@ class Export:
     descriptions: dict[str, str] = field(default_factory=dict)
     files: tuple[str, ...] = ()
     layout: str = "wide"
-    dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["tag", "reason", "cells"]))
+    dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_DROPPED))
+    """How many cells of each tag gave no value, and why."""
     notes: tuple[str, ...] = ()
+    """What was assumed or changed, in plain sentences."""
     sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """For each tag, the numbers that stand for "no value"."""
+    formats: tuple[str, ...] = ()
+    """How the files were written: their kind, encoding, separator and so on."""
+    mixed_units: dict[str, str] = field(default_factory=dict)
+    """The columns whose values came in more than one unit, each with a sentence that says so."""
+    settings: ReadSettings = field(default_factory=ReadSettings)
+
+
+@dataclass
+class Account:
+    """What every stage of reading writes down, until it is closed into an Export."""
+
+    units: dict[str, str] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    mixed_units: dict[str, str] = field(default_factory=dict)
+    layouts: list[str] = field(default_factory=list)
+    formats: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    _dropped: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _spellings: dict[str, str] = field(default_factory=dict)
+
+    def tag(self, name: str) -> str:
+        """The first spelling met of a name, so that `ti101` in one file continues `TI101` in another."""
+        return self._spellings.setdefault(fold(name), name)
+
+    def drop(self, tag: str, reason: str, cells: SupportsInt) -> None:
+        if count := int(cells):
+            self._dropped[tag, reason] += count
+
+    def close(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
+        return Export(
+            table,
+            {tag: unit for tag, unit in self.units.items() if unit and tag in table},
+            {tag: text for tag, text in self.descriptions.items() if text and tag in table},
+            files,
+            " + ".join(dict.fromkeys(self.layouts)),
+            pd.DataFrame([(*key, cells) for key, cells in self._dropped.items()], columns=_DROPPED),
+            tuple(dict.fromkeys([*self.notes, *(f"{text}." for text in self.mixed_units.values())])),
+            self.sentinels,
+            tuple(dict.fromkeys(self.formats)),
+            self.mixed_units,
+            settings,
+        )

@@ -1,22 +1,45 @@
-"""Lab tables: the reports about one component, on the process table's clock."""
+"""Using a lab table: the reports about one component, on the process table's clock."""
+
+from dataclasses import replace
 
 import pandas as pd
 
 from softsense.errors import DataError
-from softsense.names import find_name
+from softsense.names import find_name, fold
 from softsense.plantdata.export import Export
+from softsense.plantdata.reports import DETAILS, JOINT
+
+
+def _called(export: Export, otherwise: str) -> str:
+    return ", ".join(export.files[:3]) or otherwise
 
 
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:
-    """The reports about `target`: sampled_at, reported_at, value (NaN withdraws) and sample_id."""
-    table = lab.table
-    name = find_name(target, table.columns, "the lab table")
-    table = table[table[name].notna()]
+    """The reports about `target`: sampled_at, reported_at (NaT if unknown), value (NaN withdraws), sample_id."""
+    table, where = lab.table, _called(lab, "the lab table")
+    name = find_name(target, [column for column in table if column not in DETAILS], where)
+    if table[name].dtype != float:
+        example = next(iter(table[name].dropna()), "")
+        raise DataError(f"{name!r} in {where} holds text, such as {example!r}. The target must be a number.")
+    if name in lab.mixed_units:
+        raise DataError(f"{lab.mixed_units[name]}. Convert the results to one unit.")
+    about = table[name].notna().to_numpy()
+    if "withdrawn" in table:
+        about = about | [name in str(names).split(JOINT) for names in table["withdrawn"]]
+    table = table[about]
+    points = {fold(point): point for point in table.get("sample_point", pd.Series()).dropna()}
+    if len(points) > 1:
+        raise DataError(
+            f"{where} has {name} from several sample points: {', '.join(map(repr, list(points.values())[:12]))}. "
+            "Choose one with --sample-point."
+        )
+    timed = isinstance(table.index, pd.DatetimeIndex)
+    unknown = pd.Series(pd.NaT, range(len(table)), table.index.dtype if timed else "M8[ns]")
     ids = [None if pd.isna(one) else str(one) for one in table.get("sample_id", [None] * len(table))]
     return pd.DataFrame(
         {
             "sampled_at": table.index,
-            "reported_at": table["reported_at"].array if "reported_at" in table else pd.NaT,
+            "reported_at": table["reported_at"].array if "reported_at" in table else unknown,
             "value": table[name].to_numpy(float),
             "sample_id": pd.Series(ids, dtype=object),
         }
@@ -25,10 +48,34 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
 
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:
     """The lab table on the process table's clock."""
-    ours, theirs = process.table.index, lab.table.index
-    if must_overlap and (theirs.max() < ours.min() or theirs.min() > ours.max()):
+    ours, table = process.table.index, lab.table
+    one, other = _called(process, "the process table"), _called(lab, "the lab table")
+    timed = isinstance(ours, pd.DatetimeIndex)
+    if timed != isinstance(table.index, pd.DatetimeIndex):
+        has, lacks = (one, other) if timed else (other, one)
         raise DataError(
-            f"The lab's times ({theirs.min()} to {theirs.max()}) do not overlap "
-            f"the process times ({ours.min()} to {ours.max()})."
+            f"No times were found in {lacks}, so it cannot be matched with {has}. "
+            "Give it a column of times, or name that column with --time-column."
         )
-    return lab
+    if lab.layout == "lab, row by row" and len(table) != len(ours) and lab.files:
+        raise DataError(
+            f"{other} has {len(table):,} results and no times, for {len(ours):,} process rows. "
+            "Add a column `row` that gives each result's row, counting from 0."
+        )
+    if timed and (ours.tz is None) != (table.index.tz is None):
+        has, lacks, flag = (other, one, "--timezone") if ours.tz is None else (one, other, "--lab-timezone")
+        raise DataError(
+            f"The times in {has} have a time zone, and those in {lacks} have none. "
+            f"Name the zone of the latter with {flag}, such as Europe/Berlin or UTC."
+        )
+    if timed and ours.tz is not None:
+        table = table.tz_convert(ours.tz)
+        if "reported_at" in table:
+            table = table.assign(reported_at=table["reported_at"].dt.tz_convert(ours.tz))
+    if must_overlap and len(table) and not ((table.index >= ours[0]) & (table.index <= ours[-1])).any():
+        raise DataError(
+            f"The lab times do not overlap the process times: {other} runs from {table.index.min()} to "
+            f"{table.index.max()}, and {one} from {ours[0]} to {ours[-1]}. "
+            "Check the periods exported, and the order of day and month."
+        )
+    return replace(lab, table=table)

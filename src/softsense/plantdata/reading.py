@@ -1,54 +1,112 @@
-"""The one way in: files or a pandas table to a checked table."""
+"""The one way in: files or pandas tables, through sheets and blocks, to one checked table."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from softsense.plantdata.export import Export
+from softsense.errors import DataError
+from softsense.plantdata import dayorder, lims, process
+from softsense.plantdata.clocks import Timed, find_times
+from softsense.plantdata.export import Account, Export, Role
+from softsense.plantdata.files import open_file
+from softsense.plantdata.sheet import Sheet, from_pandas, spell
 from softsense.settings.reading import ReadSettings
 
-Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | Export"
-Sources: TypeAlias = "Source | Sequence[Source]"
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Export
+Sources: TypeAlias = Source | Sequence[Source]
 
 
 def read_table(source: Sources, *more: Source, **settings: Any) -> pd.DataFrame:
-    """Read exports into a plain table, with a column per tag."""
-    sources = [*source, *more] if isinstance(source, list | tuple) else [source, *more]
-    return read_export(sources, ReadSettings.parse(settings)).table
+    """Read historian or lab exports as they are, and join them into one table.
+
+    Parameters
+    ----------
+    source, *more : path, list of paths or DataFrame
+        Delimited or space-aligned text, Excel workbooks or Parquet, in a wide, long, paired or lab layout.
+    **settings
+        Any of `ReadSettings`, such as `dayfirst=True` or `timezone="Europe/Berlin"`. Most files need none.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by time, or by row number where there is no clock, with a column per tag and NaN for each
+        bad cell. A lab export has a row per report, with `reported_at` and `sample_id` if the file has them.
+    """
+    return read_export([*_listed(source), *more], ReadSettings.parse(settings)).table
 
 
 def read_export(
-    sources: Sources, settings: ReadSettings | None = None, *, role: Literal["process", "lab"] | None = None
+    sources: Sources, settings: ReadSettings | None = None, *, role: Role | None = None
 ) -> Export:
-    """Read exports, and keep the account of what was understood and dropped."""
-    given = list(sources) if isinstance(sources, list | tuple) else [sources]
-    if isinstance(given[0], Export):
+    """Like `read_table`, but with the units and the account of what was assumed and dropped.
+
+    `role` says whether the sources are process history or lab results. By default their headings decide.
+    """
+    given, settings, account = _listed(sources), settings or ReadSettings(), Account()
+    if len(given) == 1 and isinstance(given[0], Export):
         return given[0]
-    tables = [one if isinstance(one, pd.DataFrame) else _plain(Path(one)) for one in given]
-    tables = [_timed(table) for table in tables]
-    timed = isinstance(tables[0].index, pd.DatetimeIndex)
-    table = pd.concat(tables, ignore_index=not timed and len(tables) > 1).sort_index(kind="stable")
-    if role != "lab" and not {"reported_at", "sample_id"} & set(table):
-        table = table[~table.index.duplicated(keep="last")]
-    files = tuple(str(one) for one in given if not isinstance(one, pd.DataFrame))
-    return Export(table.rename_axis("time"), files=files)
+    if not given:
+        raise DataError("No file was named. Give at least one export to read.")
+    sheets = [sheet for source in given for sheet in _open(source, settings, role, account)]
+    found = {sheet: find_times(sheet, settings.time_column) for sheet in sheets}
+    found = _alike(found, role, account)
+    account.formats += sorted(dayorder.settle(list(found.values()), settings.dayfirst))
+    if role == "lab" or (role is None and any(lims.is_lab(*pair) for pair in found.items())):
+        table = lims.read_lab(found, settings, account)
+    elif any(found.values()):
+        table = process.read_process(found, settings, account)
+    else:
+        table = process.read_clockless(list(found), settings, account)
+    account.notes[:0] = [f"{sheet.name}: {note}" for sheet in found for note in sheet.notes]
+    files = tuple(str(source) for source in given if isinstance(source, str | PathLike))
+    return account.close(_with_text_tags(table), files, settings)
 
 
-def _plain(path: Path) -> pd.DataFrame:
-    header = None if path.suffix == ".dat" else 0
-    table = pd.read_csv(path, sep="," if path.suffix == ".csv" else r"\s+", header=header)
-    return table.add_prefix("c") if header is None else table
+def _listed(sources: Sources) -> list[Any]:
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
-def _timed(table: pd.DataFrame) -> pd.DataFrame:
-    first = table.columns[0]
-    if any(word in str(first).lower() for word in ("time", "date", "sampled")):
-        times, table = table[first], table.drop(columns=first)
-        if not pd.api.types.is_numeric_dtype(times):
-            table = table.set_axis(pd.DatetimeIndex(pd.to_datetime(times)).as_unit("ns"))
-    if "reported_at" in table and isinstance(table.index, pd.DatetimeIndex):
-        table = table.assign(reported_at=pd.to_datetime(table["reported_at"]))
-    return table.astype({name: float for name in table.select_dtypes("number") if name != "sample_id"})
+def _open(source: object, settings: ReadSettings, role: Role | None, account: Account) -> list[Sheet]:
+    if isinstance(source, str | PathLike):
+        return open_file(
+            Path(source), settings.lab_sheet if role == "lab" else settings.sheet, settings, account
+        )
+    if not isinstance(source, pd.DataFrame | pd.Series | Export):
+        raise DataError(f"Expected a file's path or a pandas table, and got {type(source).__name__}.")
+    table = source.table if isinstance(source, Export) else pd.DataFrame(source)
+    name = f"The {role or 'pandas'} table"
+    if table.empty and (role != "lab" or table.columns.empty):
+        raise DataError(f"{name} is empty.")
+    return [from_pandas(table, name)]
+
+
+def _alike(found: Timed, role: Role | None, account: Account) -> Timed:
+    """The sheets to join. Beside sheets with a clock, a workbook's summaries and notes are left out."""
+    books = {sheet.book for sheet, times in found.items() if times and sheet.book}
+    aside = [sheet for sheet, times in found.items() if not times and sheet.book in books]
+    # One workbook may hold both the history and the lab's results.
+    labs = [
+        sheet for sheet in found if sheet.book and sheet not in aside and lims.is_lab(sheet, found[sheet])
+    ]
+    if labs and len(labs) + len(aside) < len(found):
+        aside += [s for s in found if s.book and s not in aside and (s in labs) != (role == "lab")]
+    account.notes += [f"{sheet.name} is not like the other sheets, and was left out." for sheet in aside]
+    found = {sheet: times for sheet, times in found.items() if sheet not in aside}
+    if any(found.values()) and (bare := [sheet for sheet, times in found.items() if not times]):
+        raise DataError(
+            f"No times were found in {bare[0].name}, so it cannot be joined with files that have them."
+        )
+    return found
+
+
+def _with_text_tags(table: pd.DataFrame) -> pd.DataFrame:
+    """Give text columns one type. A tag that is text in one file and numbers in another is text."""
+    for name in [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]:
+        codes, states = pd.factorize(table[name])
+        texts = np.array([*(spell(state) for state in states), None], object)
+        table[name] = pd.Series(texts[codes], table.index)
+    return table

@@ -4,7 +4,7 @@ import codecs
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from softsense.settings.base import Duration, Section
 
@@ -22,6 +22,10 @@ def _zone(name: str) -> str:
         return ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone. Write it like 'Europe/Berlin' or 'UTC'") from None
+
+
+def _codes(value: object) -> object:
+    return str(value).split(",") if isinstance(value, str | int) else value
 
 
 Zone = Annotated[str, AfterValidator(_zone)]
@@ -50,5 +54,7 @@ class ReadSettings(Section):
     """The sample point to keep, where a lab file covers several."""
     sentinels: tuple[float, ...] = ()
     """Numbers that always mean "no value", besides the obvious ones that are caught anyway."""
+    good_quality: Annotated[tuple[int | str, ...], BeforeValidator(_codes)] = ()
+    """The quality codes that mean good. Needed only where the layout does not say whose codes they are."""
     grid: Duration | None = None
     """The step of the grid for tags stored on change. By default it follows the fastest tag."""

@@ -1,0 +1,173 @@
+"""`softsense inspect`: what was understood of some exports, before anything is trained on them."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from softsense.atomic import check_outputs, replacing
+from softsense.cli import options, output
+from softsense.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    from softsense.plantdata import Export
+    from softsense.settings.config import Config
+
+Starter = Annotated[
+    Path | None,
+    typer.Option("--write-config", metavar="FILE", help="Write a starter config for these files."),
+]
+
+
+@options.reading_flags
+def inspect(
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Exports to look at.")] = None,
+    lab: options.LabFiles = None,
+    target: options.Target = None,
+    config: options.ConfigFile = None,
+    write_config: Starter = None,
+    as_json: options.Json = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Show what is understood of exports: layout, period, gaps, and each tag's range and dropped cells.
+
+    Files with tags in common are joined into one history, as other commands would join them.
+
+    Example: softsense inspect process.csv --lab lab.csv --target phenol --write-config softsense.toml
+    """
+    job = options.load_job(config, files, lab, read, target=target)
+    if not job.files:
+        raise SettingsError("Name a file to inspect, as in: softsense inspect process.csv")
+    if write_config and write_config.exists():
+        raise SettingsError(f"{write_config} already exists. Choose another name, or delete it first.")
+    check_outputs([write_config], job.files)
+    from softsense.names import find_name
+    from softsense.plantdata import align_lab, read_export, summarise
+
+    exports = _histories(job)
+    labs = [read_export(job.lab, job.read, role="lab")] if job.lab else []
+    summaries = [summarise(export) for export in (*exports, *labs)]
+    if not as_json:
+        for summary in summaries:
+            _show(summary)
+    labs = labs or [export for export in exports if export.layout.startswith("lab")]
+    process = [export for export in exports if export not in labs]
+    if job.lab and process:
+        align_lab(process[0], labs[0])
+    tags = [tag["name"] for summary in summaries for tag in summary["tags"]]
+    name = job.target and find_name(job.target, tags, ", ".join(map(str, job.files)))
+    if write_config:
+        _write_starter(write_config, job, process, labs, name)
+        output.say(f"Wrote {write_config}. Next: softsense backtest --config {write_config}", stderr=as_json)
+    if as_json:
+        output.as_json({"exports": summaries})
+
+
+def _histories(job: "Config") -> list["Export"]:
+    """The files as one history if they have the same tags, and otherwise one by one."""
+    from softsense.plantdata import read_export
+
+    role: Any = "process" if job.lab else None
+    if len(job.process) > 1 and not job.lab:
+        try:
+            apart = [read_export(path, job.read) for path in job.process]
+        except DataError:  # a day's file may need the others to settle its dates
+            apart = []
+        if any(set(export.table).isdisjoint(apart[0].table) for export in apart):
+            groups: dict[frozenset[str], list[str]] = {}
+            for export in apart:
+                groups.setdefault(frozenset(export.table), []).extend(export.files)
+            return [read_export(paths, job.read) for paths in groups.values()]
+    return [read_export(job.process, job.read, role=role)] if job.process else []
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from softsense.settings.base import spell
+
+    output.say(", ".join(summary["files"]), "bold")
+    output.say(f"Layout  {summary['layout']} ({'; '.join(summary['formats'])})")
+    if summary["start"]:
+        output.say(f"Rows    {summary['rows']:,}, from {summary['start']} to {summary['end']}")
+    else:
+        output.say(f"Rows    {summary['rows']:,}, with no times. Elsewhere, --period gives them a clock.")
+    if summary["period"]:
+        output.say(f"Period  {spell(summary['period'])}")
+        gaps = sorted(summary["gaps"], key=lambda gap: -gap["length"])
+        longest = ", ".join(f"{spell(gap['length'])} from {gap['start']}" for gap in gaps[:3])
+        output.say(f"Gaps    {len(gaps):,}; the longest: {longest}" if gaps else "Gaps    none")
+    if summary["lab_delay"] is not None:
+        output.say(f"Delay   {spell(summary['lab_delay'])} from sampling to reporting, as a rule")
+    tags = summary["tags"]
+    header = ["Tag", "Unit", "Values", "Min", "Median", "Max", "Trend"]
+    bars = "▁▂▃▄▅▆▇█" if output.console().encoding.startswith("utf") else "_.-=*#"
+    rows = [
+        [tag["name"], tag["unit"] or "", f"{tag['values']:,}"]
+        + ["" if tag[end] is None else f"{tag[end]:.5g}" for end in ("min", "median", "max")]
+        + ["text" if tag["states"] else _sparkline(tag["trend"], bars)]
+        for tag in tags
+    ]
+    output.say()
+    output.table(header, rows, left=(0, 1, 6))
+    for title, key in (("Text tags", "states"), ("Cells dropped", "dropped")):
+        counts = {tag["name"]: ", ".join(f"{text} ({n:,})" for text, n in tag[key].items()) for tag in tags}
+        output.bullets(title, [f"{name}: {text}" for name, text in counts.items() if text])
+    output.bullets("Check", [f"{tag['name']} {tag['warning']}." for tag in tags if tag["warning"]], "yellow")
+    output.bullets("Notes", summary["notes"])
+    output.say()
+
+
+def _sparkline(trend: list[float | None], bars: str) -> str:
+    known = [level for level in trend if level is not None]
+    low, high = min(known, default=0), max(known, default=0)
+    scale = (len(bars) - 1) / (high - low) if high - low > 1e-12 * max(abs(high), 1e-200) else 0
+    return "".join(" " if level is None else bars[round((level - low) * scale)] for level in trend)
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _write_starter(
+    path: Path, job: "Config", process: Sequence["Export"], labs: Sequence["Export"], target: str | None
+) -> None:
+    def files(exports: Sequence["Export"]) -> str:
+        home = path.resolve().parent
+        paths = [Path(file).resolve() for export in exports for file in export.files]
+        # No relative path leads from one Windows drive to another.
+        near = [Path(os.path.relpath(file, home)) if file.drive == home.drive else file for file in paths]
+        return _toml([file.as_posix() for file in near])
+
+    if (
+        not labs
+        and len(process) > 1
+        and 10 * len((sparse := min(process, key=_rows)).table) < max(map(_rows, process))
+    ):
+        process, labs = [export for export in process if export is not sparse], [sparse]
+    choices = [name for export in labs or process for name in export.table.select_dtypes(float)]
+    tags = [name for export in process for name in export.table.select_dtypes(float)] or ["FC101"]
+    target = target or (choices[0] if len(choices) == 1 else None)
+    clockless = any(export.table.index.dtype.kind != "M" for export in process)
+    lines = [
+        "# A starter config. Remove the # before a setting to use it. Flags override this file.",
+        f"process = {files(process)}",
+        *([f"lab = {files(labs)}"] if labs else []),
+        f"target = {_toml(target)}" if target else f'# target = ""  # one of {_toml(choices[:30])}',
+        *(['# period = "1min"  # the time between rows'] if clockless else []),
+        f"# lab_delay = {10 if clockless else _toml('4h')}  # from sampling to reporting, where the file does not say",
+        f"# exclude = {_toml(tags[:1])}  # tags not to use as inputs",
+        f"# down_when = {_toml(f'`{tags[0]}` < 0')}  # holds while the unit is down",
+        "",
+        "[read]",
+        *(f"{key} = {_toml(value)}" for key, value in job.read.model_dump(exclude_defaults=True).items()),
+        *([] if job.read.sentinels else ['# sentinels = [-1]  # numbers that mean "no value"']),
+    ]
+    with replacing(path) as temporary:
+        temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _rows(export: "Export") -> int:
+    return len(export.table)

@@ -1,0 +1,65 @@
+"""Text in columns lined up with spaces, where a space may also lie inside a cell."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from softsense.errors import DataError
+from softsense.plantdata import limits
+from softsense.plantdata.header import HEAD_ROWS, Row, find_header
+
+Cut = Callable[[str], Row]
+
+_CLOCK = r"\d\d?:\d\d\S*(?: [AP]M\b)?"
+_DATE = r"\d+[-/.]\w+[-/.]\d+|\d\d? [A-Z][a-z]+ \d{4}"
+_TOKEN = re.compile(rf'"[^"]*"|(?:{_DATE}) {_CLOCK}|{_CLOCK}|\S+')
+
+
+def _at_wide_gaps(line: str) -> Row:
+    return re.findall(r"\S+(?: \S+)*", line)
+
+
+def _at_any_gap(line: str) -> Row:
+    return [cell.strip('"') for cell in _TOKEN.findall(line)] if ":" in line or '"' in line else line.split()
+
+
+def _at(spans: list[tuple[int, int]], line: str) -> Row:
+    return [line[start:end].strip() for start, end in spans] if line.strip() else []
+
+
+def split_aligned(
+    name: str, lines: Callable[[], Iterator[str]]
+) -> Callable[[Iterable[str]], Iterator[tuple[int, Row]]]:
+    """A way to cut lines that gives every row of data as many cells as the header has."""
+    head = [line for line in islice(lines(), HEAD_ROWS)]
+    limits.check_shape(name, 1, max(len(line.split()) for line in head))
+    start = find_header([_at_any_gap(line) for line in head]).start
+    # A header may lack the first name, as pandas and R write it.
+    tries: list[tuple[Cut, int]] = [(_at_wide_gaps, 0), (_at_any_gap, 0), (str.split, 0), (_at_any_gap, 1)]
+    for cut, lacking in tries:
+        names = find_header([cut(line) for line in head]).names
+        widths = {len(cut(line)) for line in islice(lines(), start, None) if re.search(r"\d", line)}
+        if len(widths) <= 1 and (widths == {len(names) + lacking} if names else cut is not _at_wide_gaps):
+            return partial(_rows, cut, start, max(widths, default=0))
+    # Some cells are empty or hold spaces, so only their place on the line says whose they are.
+    inked: set[int] = set()
+    for line in islice(lines(), max(start - 1, 0), None):
+        inked.update(place for place, letter in enumerate(line) if not letter.isspace())
+    page = "".join("x" if place in inked else " " for place in range(max(inked) + 1))
+    cut = partial(_at, [found.span() for found in re.finditer("x+", page)])
+    rows = [cut(line) for line in head[start:]]
+    if len(page.split()) < 2 or any(
+        re.search(r"(?<![\d:/-])[\d.,]+ +-?[\d.,]+$", cell) for row in rows for cell in row
+    ):
+        raise DataError(
+            f"{name}: its lines hold different numbers of values, and do not line up in columns. "
+            "Save it with commas, semicolons or tabs between the values."
+        )
+    return partial(_rows, cut, start, 0)
+
+
+def _rows(cut: Cut, start: int, width: int, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
+    for number, line in enumerate(lines, 1):
+        row = cut(line)
+        yield number, ["", *row] if number <= start and len(row) == width - 1 else row

@@ -1,0 +1,198 @@
+"""Cells to numbers or states, with a reason for each cell that gives neither."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softsense.plantdata.vocabulary import TRUTH, is_lost_state, is_status, key
+
+_POINT = r"(?:\d+|[1-9]\d{0,2}(?:[, '’]\d{3})+)(?:\.\d*)?|\.\d+"
+_COMMA = r"(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d*)?|,\d+"
+_TWO_WAYS = r"[1-9]\d{0,2}[.,]\d{3}"
+_NUMBER = (
+    rf"^(?P<limit>[<>≤≥]?)=? ?(?P<sign>[-+−(]?)(?P<digits>{_POINT}|{_COMMA})(?P<power>(?:[eE][-+]?\d+)?)"
+    r"(?P<after>[-)]?)(?P<unit>(?: ?[%°]\S{0,6}| [^\d\s.,:-]\S{0,9})?)$"
+)
+NUMBER = re.compile(_NUMBER)
+
+
+class TwoWays(Exception):
+    """The cell in this row is a number with either decimal mark, and nothing says which."""
+
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with one spelling of each accent."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").replace("\ufeff", "").split())
+
+
+def as_text(column: Any) -> Any:
+    """Any column as one array of text, with "" for an empty cell."""
+    text = pc.fill_null(column.cast(pa.string()), "")
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def labels(column: Any) -> tuple[NDArray[np.intp], list[str]]:
+    """A column's distinct texts, and for each row the place of its text among them."""
+    coded = as_text(column).dictionary_encode()
+    places: dict[str, int] = {}
+    merged = [places.setdefault(tidy(text), len(places)) for text in coded.dictionary.to_pylist()]
+    return np.array(merged, np.intp)[coded.indices.to_numpy()], list(places)
+
+
+def words(column: Any) -> NDArray[np.object_]:
+    """A column's tidied text."""
+    codes, texts = labels(column)
+    return np.array(texts, object)[codes]
+
+
+def sample(column: Any, size: int = 60) -> list[str]:
+    """Some of a column's filled cells, from all along it."""
+    if len(column) > 20 * size:
+        starts = np.linspace(0, len(column) - size // 4, 4).astype(int)
+        cells = [cell for start in starts for cell in as_text(column.slice(start, size // 4)).to_pylist()]
+        if len(found := [cell for cell in map(tidy, cells) if not is_status(cell)]) > size // 4:
+            return found
+    cells = pc.unique(as_text(column))
+    step = max(1, len(cells) // size)
+    return [cell for cell in map(tidy, cells[::step].to_pylist()) if not is_status(cell)]
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell can only be read with, but for a rare slip."""
+    marks: Counter[str] = Counter()
+    for cell in cells:
+        if (found := NUMBER.match(cell)) and not re.fullmatch(_TWO_WAYS, found["digits"]):
+            point, comma = (re.fullmatch(form, found["digits"]) for form in (_POINT, _COMMA))
+            if not (point and comma):
+                marks["." if point else ","] += 1
+    return {mark for mark, count in marks.items() if 10 * count >= marks.total()}
+
+
+@dataclass
+class Cells:
+    """A column read as numbers. `texts[codes[i]]` is what row `odd[i]` holds in place of a plain number."""
+
+    numbers: NDArray[np.float64]
+    odd: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    codes: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    texts: list[str] = field(default_factory=list)
+    unit: str = ""
+
+    def reasons(self) -> Counter[str]:
+        """How often each text stands in place of a number. An empty cell is ""."""
+        return Counter(dict(zip(self.texts, np.bincount(self.codes, minlength=len(self.texts)), strict=True)))
+
+    def holds_states(self) -> bool:
+        """Whether this is a text tag, rather than numbers with some status text among them."""
+        if not (states := [n for text, n in self.reasons().items() if n and not _is_reading(text)]):
+            return False
+        numbers = self.numbers[~np.isnan(self.numbers)]
+        return bool(sum(states) > len(numbers) and len(states) >= len(np.unique(numbers)))
+
+    def empty(self) -> NDArray[np.bool_]:
+        empty = np.zeros(len(self.numbers), bool)
+        empty[self.odd] = np.array([not text for text in self.texts], bool)[self.codes]
+        return empty
+
+    def take(self, rows: NDArray[np.intp]) -> "Cells":
+        """The cells of some rows, given in rising order."""
+        places = np.minimum(np.searchsorted(self.odd, rows), len(self.odd) - 1)
+        hit = np.flatnonzero(self.odd[places] == rows) if len(self.odd) else places[:0]
+        used, codes = np.unique(self.codes[places[hit]], return_inverse=True)
+        return Cells(self.numbers[rows], hit, codes, [self.texts[code] for code in used], self.unit)
+
+
+def _is_reading(text: str) -> bool:
+    return is_status(text) or bool(NUMBER.match(text))
+
+
+def read_states(column: Any) -> tuple[NDArray[np.object_], Counter[str]]:
+    """A text tag's states, None where there is none, and how often for each reason."""
+    codes, texts = labels(column)
+    lost = Counter({t: n for t, n in zip(texts, np.bincount(codes), strict=True) if is_lost_state(t)})
+    return np.array([None if text in lost else text for text in texts], object)[codes], lost
+
+
+def read_numbers(column: Any, mark: str | None) -> Cells:
+    """Read every cell that is a number. `mark` settles those that could be read two ways, like 1,234."""
+    if not pa.types.is_string(column.type):
+        numbers = np.require(column.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
+        odd = np.flatnonzero(~np.isfinite(numbers))
+        codes = np.isinf(numbers[odd]).astype(np.intp)
+        numbers[odd] = np.nan
+        return Cells(numbers, odd, codes, ["", "infinite"])
+    text = as_text(column)
+    numbers = _plain_numbers(text, mark)
+    odd = np.flatnonzero(~np.isfinite(numbers))
+    coded = text.take(odd).dictionary_encode()
+    codes = coded.indices.to_numpy()
+    try:
+        values, ordinary, unit = _spelled_numbers(coded.dictionary, mark)
+    except TwoWays as doubt:
+        raise TwoWays(odd[np.argmax(codes == doubt.row)]) from None
+    numbers[odd] = values[codes]
+    keep = ~ordinary[codes]
+    codes, texts = labels(coded.dictionary.take(codes[keep]))
+    truths = np.array([TRUTH.get(key(text), np.nan) for text in texts])[codes]
+    odd, known = odd[keep], ~np.isnan(truths)
+    numbers[odd[known]] = truths[known]
+    return Cells(numbers, odd[~known], codes[~known], texts, unit)
+
+
+def _plain_numbers(text: Any, mark: str | None) -> NDArray[np.float64]:
+    """The quick way, for cells made only of digits, signs and the decimal mark. Others are left as NaN."""
+    _, bounds, data = text.buffers()
+    offsets = np.frombuffer(bounds, np.int32)[text.offset : text.offset + len(text) + 1]
+    allowed = {byte: byte for byte in b"0123456789+-eE"} | ({ord(mark): ord(".")} if mark else {})
+    spelled = (data.to_pybytes() if data else b"").translate(bytes(allowed.get(b, 0) for b in range(256)))
+    if offsets[0] == offsets[-1]:
+        return np.full(len(text), np.nan)
+    letters = np.frombuffer(spelled, np.uint8)
+    plain = (np.diff(offsets) > 0) & (letters[offsets[1:] - 1] - np.uint8(ord("0")) < 10)
+    foreign = offsets[0] + np.flatnonzero(letters[offsets[0] : offsets[-1]] == 0)
+    plain[np.searchsorted(offsets, foreign.astype(np.int32), "right") - 1] = False
+    buffers = [np.packbits(plain, bitorder="little"), offsets, spelled]
+    cells = pa.Array.from_buffers(pa.string(), len(text), [pa.py_buffer(buffer) for buffer in buffers])
+    try:
+        return np.require(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), requirements="W")
+    except pa.ArrowInvalid:
+        return np.full(len(text), np.nan)
+
+
+def _spelled_numbers(texts: Any, mark: str | None) -> tuple[NDArray[np.float64], NDArray[np.bool_], str]:
+    """Numbers with thousands marks, limits or units; which of them need no remark; and their unit."""
+    texts = pc.utf8_trim(pc.utf8_normalize(texts, "NFKC"), ' \t\r\n\0"')
+    found = pc.extract_regex(texts, _NUMBER)
+    limit, sign, digits, power, after, unit = (pc.fill_null(part, "") for part in found.flatten())
+
+    def fits(cells: Any, form: str) -> NDArray[np.bool_]:
+        return np.asarray(pc.match_substring_regex(cells, f"^(?:{form})$"))
+
+    comma = fits(digits, _COMMA) if mark == "," else ~fits(digits, _POINT)
+    if mark is None and (doubtful := fits(digits, _TWO_WAYS)).any():
+        raise TwoWays(int(doubtful.argmax()))
+    pointless = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
+    bare = pc.replace_substring_regex(pc.if_else(comma, pointless, digits), "[, '’]", "")
+    spelled = pc.if_else(found.is_valid(), pc.binary_join_element_wise(bare, power, ""), "nan")
+    values = np.array(spelled.cast(pa.float64()))
+    values[fits(sign, "[-−(]") | fits(after, "-")] *= -1
+    values[fits(limit, "[<≤]") & (values > 0)] /= 2
+    values[np.isinf(values) | (fits(sign, r"\(") != fits(after, r"\)"))] = np.nan
+    if mark:  # a slip of the other mark is plain enough, but 9,887,715 among decimal commas is damage
+        values[(comma != (mark == ",")) & fits(digits, ".*[.,].*[.,].*")] = np.nan
+    # One unit throughout is decoration. With two, the numbers cannot be compared.
+    units = pc.unique(pc.utf8_trim_whitespace(unit.filter(pc.not_equal(unit, "")))).to_pylist()
+    if len(units) > 1:
+        values[~fits(unit, "")] = np.nan
+    return values, ~np.isnan(values) & fits(limit, ""), units[0] if len(units) == 1 else ""

@@ -1,0 +1,186 @@
+"""Which columns of a sheet hold its times, and what those times are."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, timedelta, timezone, tzinfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from softsense.errors import DataError
+from softsense.names import find_name
+from softsense.plantdata import stamps
+from softsense.plantdata.cells import as_text, decimal_marks, read_numbers, sample, tidy
+from softsense.plantdata.header import kind
+from softsense.plantdata.sheet import Column, Sheet
+from softsense.plantdata.stamps import DAY, NEVER, SECOND, Stamps, Ticks
+from softsense.plantdata.vocabulary import TIMES, key, split_heading
+
+
+@dataclass(eq=False)
+class TimeColumn:
+    sheet: Sheet
+    column: Column
+    stamps: Stamps
+    order: str = ""
+
+    def text(self, row: int) -> str:
+        return tidy(as_text(self.column.cells.slice(row, 1))[0].as_py())[:60]
+
+    def middle(self) -> float:
+        ticks = self.stamps.readings[self.order]
+        return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
+
+    def resolve(self) -> tuple[Ticks, tzinfo | None]:
+        """The times, once the order is settled: in UTC with the zone to show them in, or on the wall clock."""
+        wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
+        if offsets is None:
+            utc = re.search(
+                r"(?i)(?<![a-z])(?:utc|gmt)(?! ?[-+])", f"{self.column.heading} {self.column.unit}"
+            )
+            return wall, self.stamps.zone or (UTC if utc else None)
+        known = wall != NEVER
+        if (bare := known & (offsets == NEVER)).any():
+            row = int(bare.argmax())
+            raise self.sheet.error(
+                row, f"{self.text(row)!r} has no UTC offset, though others in its column do."
+            )
+        used = np.unique(offsets[known])
+        zone = timezone(timedelta(seconds=int(used[0]) // SECOND)) if len(used) == 1 and used[0] else UTC
+        return np.where(known, wall - offsets, NEVER), zone
+
+
+Timed = dict[Sheet, list[TimeColumn]]
+
+
+def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
+    """Take the columns of times out of a sheet, from left to right. A date and its time of day become one."""
+    chosen = None
+    if wanted is not None:
+        try:
+            name = find_name(wanted, [column.name for column in sheet.columns], sheet.name)
+            chosen = next(column for column in sheet.columns if column.name == name)
+        except DataError:  # the setting may be meant for the other of the process and lab files
+            if not any(column.meaning in TIMES for column in sheet.columns):
+                raise
+    kinds = {column: _kind(column) for column in sheet.columns}
+    dated = [column for column in sheet.columns if kinds[column] == "d" and column.meaning != "sample"]
+    found = [TimeColumn(sheet, c, _from_dates(c)) for c in dated]
+    for column in sheet.columns:
+        named = column is chosen or column.meaning in TIMES
+        if kinds[column] == "n" and (not dated or column is chosen or column.meaning in TIMES[:2]):
+            if counted := _from_numbers(sheet, column, named):
+                found.append(TimeColumn(sheet, column, counted))
+        elif named and kinds[column] == "t" and (not dated or column is chosen):
+            cell = sample(column.cells)[0]
+            if column is chosen or re.search(r"\d", cell):
+                raise DataError(
+                    f"{sheet.name}: {cell[:60]!r} in the column {column.name!r} is not a time that can be read. "
+                    "Write times like 2024-03-15 06:00."
+                )
+    found = sorted(found or _from_parts(sheet), key=lambda time: time.column.place)
+    sheet.columns = [column for column in sheet.columns if all(column is not time.column for time in found)]
+    for column in list(sheet.columns):
+        _add_clock(sheet, column, kinds[column], found)
+    return (
+        [time for time in found if time.column is chosen or time.column.meaning == "reported"]
+        if chosen
+        else found
+    )
+
+
+def _kind(column: Column) -> str:
+    """The letter for what most of a column's cells hold."""
+    if not pa.types.is_string(column.cells.type):
+        return "d" if pa.types.is_temporal(column.cells.type) else "n"
+    letters = "".join(map(kind, sample(column.cells, 24)))
+    return max("dnct", key=letters.count) if letters else " "
+
+
+def _from_dates(column: Column) -> Stamps:
+    return (stamps.from_text if pa.types.is_string(column.cells.type) else stamps.from_typed)(column.cells)
+
+
+def _numbers(column: Column) -> NDArray[np.float64]:
+    return read_numbers(column.cells, min(decimal_marks(sample(column.cells)), default=".")).numbers
+
+
+def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
+    """Numbers are a clock if they are of the right size, and the heading or their even steps say so."""
+    after = sheet.columns[sheet.columns.index(column) + 1 :][:1]
+    paired = split_heading(column.heading)[1] == "time" or bool(
+        column.heading and after and not after[0].heading
+    )
+    if not (named or paired or column is sheet.columns[0]) or column.meaning in ("sample", "counter"):
+        return None
+    numbers = _numbers(column)
+    if not named:
+        steps = np.diff(numbers[~np.isnan(numbers)])
+        if (
+            not len(steps)
+            or max((steps >= 0).mean(), (steps <= 0).mean()) < 0.95
+            or not (usual := np.median(steps))
+        ):
+            return None
+        if not paired and (abs(usual) == 1 or np.isclose(steps, usual, rtol=0.05).mean() < 0.8):
+            return None
+    return stamps.from_numbers(numbers)
+
+
+def _from_parts(sheet: Sheet) -> list[TimeColumn]:
+    """Times spread over columns named year, month, day, hour and so on."""
+    units = ("year", "month", "day", "hour", "minute", "second")
+    parts = {key(column.heading): column for column in sheet.columns if key(column.heading) in units}
+    if not parts.keys() >= set(units[:3]):
+        return []
+    numbers = pd.DataFrame({unit: _numbers(column) for unit, column in parts.items()})
+    times = pd.to_datetime(numbers.where(numbers.abs() < 3000), errors="coerce")
+    sheet.columns = [column for column in sheet.columns if column not in parts.values()]
+    return [TimeColumn(sheet, parts["year"], stamps.from_typed(pa.chunked_array([pa.array(times)])))]
+
+
+def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn]) -> None:
+    """If this column holds times of day, add them to the nearest column of bare dates."""
+    if letter != "c" and not (letter == "n" and (column.meaning in TIMES or key(column.heading) == "hour")):
+        return
+    dates = [time for time in found if time.stamps.dates_only or _at_midnight(time.stamps)]
+    nearest = min(dates, key=lambda time: abs(time.column.place + 0.1 - column.place), default=None)
+    if letter == "c":
+        clock = stamps.from_clock(column.cells)
+    else:
+        numbers = _numbers(column)
+        per_day = 24 if key(column.heading) == "hour" else 1  # a spreadsheet keeps a time as part of a day
+        if nearest is None or (numbers < 0).any() or (numbers > per_day).any():
+            return
+        seconds = np.nan_to_num(numbers * 86_400 / per_day).round().astype(np.int64)
+        clock = Stamps({"": np.where(np.isnan(numbers), NEVER, seconds * SECOND)})
+    sheet.columns.remove(column)
+    if nearest is None:
+        sheet.notes.append(f"{column.name!r} holds times of day with no date, and was not used.")
+    else:
+        nearest.stamps = nearest.stamps.at(clock)
+        if nearest.column.meaning not in TIMES[:2] and column.meaning in TIMES[:2]:
+            nearest.column = replace(nearest.column, heading=column.heading)
+
+
+def _at_midnight(column: Stamps) -> bool:
+    ticks = next(iter(column.readings.values()))
+    return column.zone is None and not (ticks[ticks != NEVER] % DAY).any()
+
+
+def main_time(sheet: Sheet, times: list[TimeColumn], used: Sequence[TimeColumn] = ()) -> TimeColumn:
+    """The column that says when a row was measured: by its heading, or else the earliest."""
+
+    def rank(time: TimeColumn) -> tuple[int, float]:
+        by_heading = {"sampled": 0, "time": 1, "reported": 3}.get(time.column.meaning, 2)
+        return by_heading, time.column.place if by_heading < 2 else time.middle()
+
+    main = min(times, key=rank)
+    if others := [repr(time.column.name) for time in times if time is not main and time not in used]:
+        sheet.notes.append(
+            f"Times are from {main.column.name!r}, not {' or '.join(others)}. See --time-column."
+        )
+    return main

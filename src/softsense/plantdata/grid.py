@@ -1,0 +1,89 @@
+"""Tags stored on change, brought onto common rows by looking backward only.
+
+A tag keeps its last reported value until its next report. A bad value is a report too: it holds, as NaN,
+until the next good one. The engine treats a tag left out of a live reading in the same way.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from softsense.plantdata import limits
+from softsense.plantdata.export import Account
+from softsense.plantdata.stamps import DAY, SECOND, Ticks
+from softsense.settings.base import seconds, spell
+
+Reports = tuple[Ticks, NDArray[Any]]
+"""One tag's times, rising, and what it reported at each."""
+
+_STEPS = SECOND * np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600])
+
+
+def usual_step(ticks: Ticks) -> float:
+    return float(np.median(np.diff(ticks))) if len(ticks) > 1 else np.inf
+
+
+def is_regular(ticks: Ticks) -> bool:
+    return len(ticks) < 3 or bool((np.diff(ticks) == usual_step(ticks)).mean() >= 0.9)
+
+
+def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, account: Account) -> pd.DataFrame:
+    """A table of the tags, indexed by ticks. `pressed` are the times of a repeated hour, to be kept as rows."""
+    times = np.sort(pd.unique(np.concatenate([ticks for ticks, _ in tags.values()])))
+    # One quiet tag is normal. A day's silence from all of them is a stopped historian or a missing file.
+    silence = max(DAY, 10 * usual_step(times)) if len(times) > 2 else DAY
+    breaks = np.flatnonzero(np.diff(times.astype(float)) > silence)
+    starts, ends = times[np.r_[0, breaks + 1]], times[np.r_[breaks, -1]]
+    if len(breaks):
+        account.notes.append(
+            f"No tag reported for more than {spell(silence / SECOND)}, {len(breaks):,} time(s). "
+            "No value is carried across such a gap."
+        )
+    counts = [len(ticks) for ticks, _ in tags.values()]
+    sampled = np.median(counts) >= 0.9 * len(times) and (len(tags) > 1 or is_regular(times))
+    if wanted is None and sampled:
+        rows = times
+    else:
+        step = max(round(seconds(wanted) * SECOND), 10**6) if wanted else _step(tags, times)
+        origin = 0 if wanted or (np.diff(times) % step).any() else int(times[0])
+        rows = np.union1d(_grid(starts, ends, step, len(tags), origin), pressed)
+        account.notes.append(
+            f"Tags stored on change were put on a grid of {spell(step / SECOND)}, each holding its last value."
+        )
+    limits.check("The joined table", "cells", len(rows) * len(tags), limits.CELLS, "Pass a longer --grid")
+    since = starts[np.searchsorted(starts, rows, "right") - 1]
+    columns = {}
+    for tag, (ticks, values) in tags.items():
+        last = np.searchsorted(ticks, rows, "right") - 1
+        columns[tag] = np.where((last >= 0) & (ticks[last] >= since), values[last], np.nan)
+    return pd.DataFrame(columns, index=rows)
+
+
+def _step(tags: Mapping[str, Reports], times: Ticks) -> int:
+    """The step that the historian scanned at, if the stamps show one, or a round one near the fastest tag's."""
+    typical = [usual_step(ticks) for ticks, _ in tags.values()]
+    # A tag that reported a few times in quick succession does not set the pace for a year.
+    busiest = max(len(ticks) for ticks, _ in tags.values())
+    fastest = min(
+        step for step, (ticks, _) in zip(typical, tags.values(), strict=True) if 10 * len(ticks) >= busiest
+    )
+    fastest = min(fastest, DAY) if np.isfinite(fastest) else min(usual_step(times), DAY)
+    scan = int(np.gcd.reduce(np.diff(times))) if len(times) > 1 else 0
+    if scan >= min(fastest / 4, 60 * SECOND):
+        return scan
+    return int(_STEPS[max(np.searchsorted(_STEPS, 1.1 * fastest, "right") - 1, 0)])
+
+
+def _grid(starts: Ticks, ends: Ticks, step: int, width: int, origin: int) -> Ticks:
+    """Times `step` apart, from each start until its end has been passed."""
+    first, last = -((origin % step - starts) // step), -((origin % step - ends) // step)
+    length = int((last - first + 1).sum())
+    where, cure = f"A grid of {spell(step / SECOND)}", "Pass a longer --grid"
+    limits.check(where, "rows", length, limits.GRID_ROWS, cure)
+    limits.check(where, "cells", length * width, limits.CELLS, cure)
+    return (
+        np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)]) * step + origin % step
+    )

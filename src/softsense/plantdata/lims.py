@@ -1,0 +1,158 @@
+"""Sheets from a lab: when each sample was taken and reported, and what describes it."""
+
+from datetime import tzinfo
+
+import numpy as np
+import pandas as pd
+
+from softsense.errors import DataError
+from softsense.plantdata import joining, layouts, reports, timeline
+from softsense.plantdata.cells import labels, read_numbers, words
+from softsense.plantdata.clocks import TimeColumn, Timed, main_time
+from softsense.plantdata.export import Account
+from softsense.plantdata.grid import usual_step
+from softsense.plantdata.sheet import Column, Sheet
+from softsense.plantdata.stamps import DAY, NEVER, Ticks
+from softsense.plantdata.vocabulary import key
+from softsense.settings.reading import ReadSettings
+
+_KEYS = {"sample": "sample_id", "point": "sample_point", "withdrawn": "withdrawn", "quality": "status"}
+
+
+def is_lab(sheet: Sheet, times: list[TimeColumn]) -> bool:
+    meanings = {column.meaning for column in (*sheet.columns, *(time.column for time in times))}
+    if not times:
+        return bool({"reported", "withdrawn"} & meanings)
+    if {"reported", "sample", "point", "withdrawn"} & meanings or {"component", "result"} <= meanings:
+        return True
+    # A long table whose rows are hours apart holds samples, and holding them would invent results.
+    ticks = next(iter(times[0].stamps.readings.values()))
+    long = bool({"tag", "component", "test"} & meanings and {"value", "result"} & meanings) or len(times) > 1
+    return (
+        long
+        and len(ticks) < 10**6
+        and 2 * joining.SLOW <= usual_step(np.unique(ticks[ticks != NEVER])) < np.inf
+    )
+
+
+def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataFrame:
+    named = settings.lab_timezone or settings.timezone
+    zones: dict[str, tzinfo | None] = {}
+    tables = []
+    for sheet, times in found.items():
+        if groups := layouts.paired(sheet, times):
+            for time, columns in zip(times, groups, strict=True):
+                ticks, zones[f"{sheet.name}, {time.column.name!r}"] = _times(time, named, account)
+                layouts.name_pair(time, columns)
+                block = layouts.read_wide(sheet, columns, ticks, settings, account)
+                tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [block], False, account))
+            account.layouts.append("lab, pairs")
+            continue
+        # Of entered and authorised, the later is when a result could be relied on.
+        reported = max(
+            (t for t in times if t.column.meaning == "reported"), key=TimeColumn.middle, default=None
+        )
+        sampled = main_time(sheet, times, [reported] if reported else []) if times else None
+        if sampled is not None and sampled is reported:
+            raise DataError(
+                f"{sheet.name} says when results were reported ({sampled.column.name!r}), but not when the samples "
+                "were taken. Add that column, or head this one 'time' to use it as such."
+            )
+        if sampled:
+            ticks, zones[sheet.name] = _times(sampled, named, account)
+        else:
+            ticks = _row_numbers(sheet, account)
+        details = _take_details(sheet, ticks)
+        if reported:
+            details["reported_at"], zones[f"{sheet.name}, {reported.column.name!r}"] = _times(
+                reported, named, account
+            )
+        blocks, long = layouts.read_blocks(sheet, sampled, ticks, settings, account, lab=True)
+        if not blocks:
+            raise DataError(f"{sheet.name} has no row with both a time and a result.")
+        account.layouts += ["lab, long" if long else "lab, wide"] * bool(sampled)
+        tables.append(reports.of_sheet(details, blocks, long, account))
+    table = reports.join(tables, settings, account)
+    ticks = table.pop("sampled_at").to_numpy(np.int64)
+    zone = timeline.common_zone(zones, named, "--lab-timezone") if zones else None
+    if "reported_at" in table:
+        known = table["reported_at"].to_numpy(np.int64)
+        table["reported_at"] = (
+            timeline.as_index(known, zone) if zones else np.where(known == NEVER, np.nan, known)
+        )
+    return table.set_axis(timeline.as_index(ticks, zone) if zones else pd.Index(ticks, name="time"))
+
+
+def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
+    """For lab results with no clock, the process row that each was sampled at."""
+    if counter := sheet.column_for("sampled", "time", "counter"):
+        numbers = read_numbers(counter.cells, ".").numbers
+        whole = (numbers % 1 == 0) & (abs(numbers) < 1e9)
+        if (
+            whole.any()
+            and not np.array_equal(numbers, np.arange(1, len(numbers) + 1))
+            and key(counter.heading) != "id"
+        ):
+            sheet.columns.remove(counter)
+            sheet.notes.append(f"{counter.name!r} was taken as each result's process row, counting from 0.")
+            account.layouts.append("lab, by row number")
+            if (broken := ~whole & ~np.isnan(numbers)).any():
+                raise sheet.error(broken.argmax(), f"{counter.name!r} holds neither a time nor a row number.")
+            return np.where(whole, np.nan_to_num(numbers), NEVER).astype(np.int64)
+    account.layouts.append("lab, row by row")
+    return np.arange(len(sheet.columns[0].cells)) if sheet.rows is None else sheet.rows.to_numpy()
+
+
+def _take_details(sheet: Sheet, ticks: Ticks) -> pd.DataFrame:
+    """Take the columns that describe a report out of a sheet. The result has a row for each of its rows."""
+    details = pd.DataFrame({"sampled_at": ticks})
+    for column in list(sheet.columns):
+        name = "sample_id" if key(column.heading) == "id" else _KEYS.get(column.meaning)
+        if column.meaning == "reported":  # empty, or else row numbers
+            numbers = read_numbers(column.cells, ".").numbers
+            details["reported_at"] = np.where(abs(numbers) < 1e9, np.nan_to_num(numbers), NEVER).astype(
+                np.int64
+            )
+        elif name is None or (name == "status" and not _is_status(column)):
+            continue
+        elif name not in details:
+            texts = pd.Series(words(column.cells), dtype=object)
+            details[name] = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        sheet.columns.remove(column)
+    if "sample_id" in details:
+        named = details[(details["sample_id"] != "") & (ticks != NEVER)].drop_duplicates(
+            ["sample_id", "sampled_at"]
+        )
+        # An id that comes back day after day names a place or a bottle. As an id, it would make corrections.
+        if named["sample_id"].duplicated().sum() > max(1, len(named) // 10):
+            reused = details.pop("sample_id")
+            if "sample_point" not in details and not reused.str.fullmatch(r"\d*").all():
+                details["sample_point"] = reused
+            sheet.notes.append(
+                "The same sample ids come at many times, so samples are told apart by their times."
+            )
+    return details
+
+
+def _is_status(column: Column) -> bool:
+    """A lab's `Quality` may be the very thing that it measures."""
+    return "status" in key(column.heading) or not any(
+        text[:1].isdecimal() for text in labels(column.cells)[1]
+    )
+
+
+def _times(column: TimeColumn, zone: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
+    """A column of lab times, in UTC where their zone is known."""
+    ticks, own = timeline.checked(column, account)
+    reporting = column.column.meaning == "reported"
+    if column.stamps.dates_only:
+        taken = "the end of that day" if reporting else "midnight at its start"
+        account.notes.append(f"{column.column.name!r} gives only a date, which was taken as {taken}.")
+        ticks = np.where(ticks == NEVER, NEVER, ticks + reporting * DAY)
+    if zone and own is None and not column.stamps.epoch:
+        rows = timeline.oldest_first(ticks)
+        second = np.full(len(ticks), reporting)  # in doubt, a result was known later and not sooner
+        if not reporting and not pd.Index(ticks[rows]).has_duplicates:
+            second[rows] = timeline.second_pass(ticks[rows], zone)
+        ticks = timeline.place(ticks, second, zone, column.sheet.name, account, strict=False)
+    return ticks, own

@@ -1,0 +1,92 @@
+"""Long tables: a row for each value, with its tag, its time and perhaps its quality."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from softsense.names import fold
+from softsense.plantdata import limits
+from softsense.plantdata.cells import labels, sample, words
+from softsense.plantdata.export import Account
+from softsense.plantdata.header import kind
+from softsense.plantdata.sheet import Block, Column, Sheet
+from softsense.plantdata.stamps import NEVER, Ticks
+from softsense.plantdata.values import bad_quality, is_quality, read_columns, tag_values, without
+from softsense.plantdata.vocabulary import key
+from softsense.settings.reading import ReadSettings
+
+
+def long_columns(sheet: Sheet, ticks: Ticks) -> tuple[Column, Column] | None:
+    """The columns of tag names and of values, if this is a long table."""
+    names, values = sheet.column_for("component", "tag", "test"), sheet.column_for("result", "value")
+    if names and values:
+        return names, values
+    if len(sheet.columns) > 6:
+        return None
+    rest = [
+        c for c in sheet.columns if c is names or (c.meaning in ("", "result", "value") and sample(c.cells))
+    ]
+    texts = [c for c in rest if all(kind(cell) == "t" for cell in sample(c.cells)) and not is_quality(c)]
+    numbers = [c for c in rest if any(kind(cell) == "n" for cell in sample(c.cells))]
+    if len(texts) != 1 or len(numbers) != 1 or texts[0] is numbers[0]:
+        return None
+    # Without the headings to say so, a text tag beside one number looks the same, but for its times.
+    known = ticks[ticks != NEVER]
+    pairs = pd.MultiIndex.from_arrays([ticks, labels(texts[0].cells)[0]])[ticks != NEVER]
+    shared = pairs.nunique() >= 1.2 * len(np.unique(known))
+    return (texts[0], numbers[0]) if names is texts[0] or shared else None
+
+
+def read_long(
+    sheet: Sheet,
+    names: Column,
+    values: Column,
+    ticks: Ticks,
+    headings: list[str],
+    settings: ReadSettings,
+    account: Account,
+    lab: bool,
+) -> list[Block]:
+    """A block for each tag of a long table."""
+    codes, tags = labels(names.cells)
+    order = np.argsort(codes.astype(np.uint16) if len(tags) < 2**16 else codes, kind="stable")
+    order = order[ticks[order] != NEVER]
+    used, starts = np.unique(codes[order], return_index=True)
+    limits.check(sheet.name, f"different names in {names.name!r}", len(used), limits.COLUMNS)
+    spellings: dict[str, list[NDArray[np.intp]]] = {}
+    for code, rows in zip(used, np.split(order, starts[1:]), strict=False):
+        spellings.setdefault(account.tag(tags[code]), []).append(rows)
+    account.drop(values.name, "no tag name", sum(map(len, spellings.pop("", []))))
+    values.heading = "value"  # its text is kept, since any of the tags may be a text tag
+    (cells,) = read_columns(sheet, [values], settings, account)
+    account.drop(
+        "(no tag)", "no time", (~cells.empty() & (ticks == NEVER) & np.array(tags, bool)[codes]).sum()
+    )
+    flags = [
+        c
+        for c in sheet.columns
+        if c.meaning == "quality" or (not c.heading and c is not values and is_quality(c))
+    ]
+    flag = None if lab else max(flags, key=lambda c: key(c.heading) == "opcquality", default=None)
+    reasons = flag and bad_quality(
+        sheet, flag, headings, ~np.isnan(cells.numbers) & (ticks != NEVER), settings
+    )
+    details = {what: words(c.cells) for what in ("unit", "description") if (c := sheet.column_for(what))}
+    blocks = []
+    for tag, parts in spellings.items():
+        rows = np.sort(np.concatenate(parts))
+        for what, texts in details.items():
+            _describe(sheet, tag, what, texts[rows][~np.isnan(cells.numbers[rows])], account)
+        found = tag_values(tag, cells, values, rows, account)
+        blocks.append(
+            Block(rows, {tag: found if reasons is None else without(tag, found, reasons[rows], account)})
+        )
+    return blocks
+
+
+def _describe(sheet: Sheet, tag: str, what: str, texts: NDArray[np.object_], account: Account) -> None:
+    distinct = {fold(text).replace(" ", ""): text for text in pd.unique(texts) if text}
+    known = account.units if what == "unit" else account.descriptions
+    known[tag] = known.get(tag) or next(iter(distinct.values()), "")
+    if what == "unit" and len(distinct) > 1:
+        account.mixed_units[tag] = f"{sheet.name} gives {tag} in {' and '.join(map(repr, distinct.values()))}"

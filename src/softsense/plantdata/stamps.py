@@ -1,0 +1,192 @@
+"""Cells to times. The order of day and month is left open here, to be settled for whole columns."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import date, tzinfo
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softsense.plantdata.cells import as_text, tidy
+from softsense.plantdata.vocabulary import MONTHS, ZONE_HOURS
+
+Ticks = NDArray[np.int64]
+"""Nanoseconds since 1970."""
+NEVER = np.iinfo(np.int64).min  # the same bits as NaT
+SECOND = 10**9
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+ORDERS = ("day first", "month first", "year first")
+
+# A stamp is cut at its first colon. Each half repeats often, and is read only once.
+_WORD, _GAP = (
+    r"[^\W\d_年月日]{3,9}",
+    r"(?:st|nd|rd|th)?(?:[-/.年月] ?|,? |(?<=\d)(?=[a-z]{3})|(?<=[a-z])(?=\d))",
+)
+_DATE_AND_HOUR = re.compile(
+    rf"'?(?:{_WORD}\.?,? )??(?:(\d{{1,4}}|{_WORD}){_GAP}(\d{{1,2}}|{_WORD}){_GAP}(\d{{4}}|\d\d?)[日.]?"
+    r"|(\d{4})(\d\d)(\d\d))"
+    r"(?:(?:,? |t|_| - |(?<=\d{8}))(上午|下午)? ?(\d\d?)(?:[.h]?(\d\d)(?:\.?(\d\d))?)? ?([ap]m)?)?"
+)
+_MINUTE_AND_ZONE = (
+    r"^(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,:](?P<part>\d{1,9})\d*)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
+    rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?$"
+)
+CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|[-+][\d:]+)?")
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A column of times as the wall clock showed them, under each order of day and month."""
+
+    readings: dict[str, Ticks]
+    """One entry, under "", where the order is not in doubt."""
+    offsets: Ticks | None = None
+    """How far each is ahead of UTC, where the file says."""
+    zone: tzinfo | None = None
+    """Set where the readings are in UTC, and are to be shown in this zone."""
+    epoch: bool = False
+    dates_only: bool = False
+    explicit: NDArray[np.bool_] | None = None
+    """The rows whose date reads the same under every order by its very spelling."""
+
+    def at(self, clock: "Stamps") -> "Stamps":
+        """These dates at the times of day of another column. A date left blank continues the one above."""
+        time = clock.readings[""]
+        readings = {}
+        for order, days in self.readings.items():
+            days = days[np.maximum.accumulate(np.where(days != NEVER, np.arange(len(days)), 0))]
+            readings[order] = np.where((days == NEVER) | (time == NEVER), NEVER, days + time)
+        return replace(self, readings=readings, offsets=clock.offsets, dates_only=False)
+
+
+@lru_cache(maxsize=4096)
+def _days(first: str, second: str, third: str) -> tuple[bool, tuple[int, ...]] | None:
+    """Whether a date's order is explicit, and its midnight under each of ORDERS."""
+    numbers = [
+        int(x) if x.isdecimal() else MONTHS.get(x[:4], MONTHS.get(x[:3])) for x in (first, second, third)
+    ]
+    a, b, c = numbers
+    if a is None or b is None or c is None or len(first) + len(third) < 3:
+        return None
+    if explicit := len(first) > 2 or not second.isdecimal():
+        dates = [(c, a, b) if not first.isdecimal() else (a, b, c) if len(first) > 2 else (c, b, a)] * 3
+    else:
+        dates = [(c, b, a), (c, a, b), (a, b, c)]
+    return explicit, tuple(_midnight(*one) for one in dates)
+
+
+def _midnight(year: int, month: int, day: int) -> int:
+    year += 2000 if year < 69 else 1900 if year < 100 else 0
+    try:
+        # Placeholders such as 1601 and 9999 must fit in 64 bits. They are dropped as strays later.
+        days = date(min(max(year, 1800), 2200) if year >= 1000 else 0, month, day) - date(1970, 1, 1)
+    except ValueError:
+        return NEVER
+    return days.days * DAY
+
+
+def _date_and_hour(text: str) -> tuple[int, ...]:
+    """Midnight under each order; whether the order is explicit; the hour, its half of the day, the rest."""
+    found = _DATE_AND_HOUR.fullmatch(tidy(text[:80]).casefold().strip('"'))
+    days = found and _days(*(found.group(1, 2, 3) if found[1] else found.group(4, 5, 6)))
+    if not found or not days or int(found[9] or 0) > 59 or int(found[10] or 0) > 59:
+        return NEVER, NEVER, NEVER, 0, -1, 0, 0
+    half = {"am": 1, "上午": 1, "pm": 2, "下午": 2}.get(found[7] or found[11], 0)
+    rest = (int(found[9] or 0) * 60 + int(found[10] or 0)) * SECOND
+    return *days[1], days[0], int(found[8] or -1), half, rest
+
+
+def is_date(cell: str) -> bool:
+    return any(day != NEVER for day in _date_and_hour(cell.partition(":")[0])[:3])
+
+
+def from_text(column: Any) -> Stamps:
+    """Read dates, with or without a time of day and a zone."""
+    text = as_text(column)
+    halves = pc.split_pattern(pc.binary_join_element_wise(text, "", ":"), ":", max_splits=1)
+    heads, tails = (pc.list_element(halves, side).dictionary_encode() for side in (0, 1))
+    facts = np.array([_date_and_hour(head) for head in heads.dictionary.to_pylist()], np.int64).reshape(-1, 7)
+    rows = heads.indices.to_numpy()
+    explicit, hour, half, rest = (fact[rows] for fact in facts.T[3:])
+    minutes, late_half, offsets = (fact[tails.indices.to_numpy()] for fact in _minutes(tails.dictionary))
+    half = np.maximum(half, late_half)
+    clock = np.where((half > 0) & (hour <= 12), hour % 12 + 12 * (half - 1), np.maximum(hour, 0)) * HOUR
+    clock += rest + np.maximum(minutes, 0)
+    unread = (minutes == NEVER) | (clock > DAY) | ((hour < 0) & (minutes >= 0))
+    dated = (facts[:, :3] != NEVER).any(axis=1)
+    orders = ("",) if facts[dated, 3].all() else ORDERS
+    readings = {}
+    for order, days in zip(orders, facts.T, strict=False):
+        readings[order] = np.where(unread | (days[rows] == NEVER), NEVER, days[rows] + clock)
+    zoned = bool((offsets != NEVER).any())
+    return Stamps(
+        readings, offsets if zoned else None, dates_only=hour.max(initial=-1) < 0, explicit=explicit > 0
+    )
+
+
+def _minutes(tails: Any) -> tuple[Ticks, Ticks, Ticks]:
+    """What follows the hour: the time past it (-1 if nothing does), the half of the day and the offset."""
+    tails = pc.utf8_lower(pc.utf8_trim(pc.utf8_normalize(tails, "NFKC"), ' \t\0:"'))
+    found = pc.extract_regex(tails, _MINUTE_AND_ZONE)
+    minute, second, part, half, zone, sign, hours, minutes = (pc.fill_null(x, "") for x in found.flatten())
+
+    def number(digits: Any) -> Ticks:
+        return np.asarray(pc.utf8_lpad(digits, 1, "0").cast(pa.int64()))
+
+    def place(cells: Any, among: list[str]) -> Ticks:
+        return np.asarray(pc.fill_null(pc.index_in(cells, pa.array(among)), 0), np.int64)
+
+    past = (number(minute) * 60 + number(second)) * SECOND + number(pc.utf8_rpad(part, 9, "0"))
+    past = np.where(found.is_valid(), past, np.where(pc.equal(tails, ""), -1, NEVER))
+    named, way = place(zone, ["", *ZONE_HOURS]), np.array([0, 1, -1])[place(sign, ["", "+", "-"])]
+    offset = np.array([0, *ZONE_HOURS.values()])[named] * HOUR
+    offset += way * (number(hours) * 60 + number(minutes)) * 60 * SECOND
+    return past, place(half, ["", "a", "p"]), np.where((named > 0) | (way != 0), offset, NEVER)
+
+
+def from_clock(column: Any) -> Stamps:
+    """Read times of day."""
+    text = pc.utf8_trim_whitespace(as_text(column))
+    return from_text(pc.if_else(pc.equal(text, ""), "", pc.binary_join_element_wise("1970-01-01", text, " ")))
+
+
+def from_typed(column: Any) -> Stamps:
+    """Take a column that a table already holds as times."""
+    index = pd.DatetimeIndex(column.to_pandas())
+    ticks = np.clip(index.asi8, *np.array(["1800", "2200"], f"M8[{index.unit}]").view(np.int64))
+    ticks = np.where(index.isna(), NEVER, ticks * pd.Timedelta(1, index.unit).value)
+    return Stamps({"": ticks}, zone=index.tz)
+
+
+def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
+    """Read Excel's day counts, epoch times or digits such as 20240315. None if the numbers are no clock."""
+    known = ~np.isnan(numbers)
+    if not known.any():
+        return None
+    low, high = np.quantile(numbers[known], [0.05, 0.95], method="nearest")
+    if any(1980 * 10**n < low and high < 2100 * 10**n for n in (4, 6, 8, 10)):
+        digits = from_text(pa.array(np.where(known & (abs(numbers) < 1e15), numbers, 0).astype(np.int64)))
+        if (digits.readings[""][known] != NEVER).mean() > 0.9:
+            return digits
+    if serial := low > 29_000 and high < 73_000 and high - low < 15_000:  # 1980 to 2100
+        seconds = (numbers - 25_569) * 86_400
+    elif scales := [10**n for n in (0, 3, 6, 9) if low > 3e8 * 10**n and high < 4e9 * 10**n]:
+        seconds = numbers / scales[0]
+    else:
+        return None
+    seconds = np.clip(np.where(known, seconds, 0), -5e9, 7e9)
+    # Five decimals of a day miss the second by a little. Rows less than a second apart need their fractions.
+    whole = serial and len(np.unique(seconds.round())) == len(np.unique(seconds))
+    ticks = (
+        seconds.round().astype(np.int64) * SECOND
+        if whole
+        else (seconds * 1e3).round().astype(np.int64) * 10**6
+    )
+    dates_only = bool(serial and (numbers[known] % 1 == 0).all())
+    return Stamps({"": np.where(known, ticks, NEVER)}, epoch=not serial, dates_only=dates_only)

@@ -5,9 +5,10 @@ lower case. Numbers in brackets are the equations of Deng and Yang (2012).
 """
 
 from softsense.gp.clustering import kmeans
-from softsense.gp.expert import Expert
+from softsense.gp.expert import Expert, Hyperparameters
 from softsense.gp.kernels import matern32, squared_distances
 from softsense.gp.linalg import Array, cholesky, cholesky_inverse
+from softsense.gp.local import LocalMixture, fit_local
 from softsense.gp.mixture import Mixture
 from softsense.gp.paper import choose_paper, fit_paper
 from softsense.gp.threads import one_blas_thread, parallel_map
@@ -16,11 +17,14 @@ from softsense.gp.training import fit_expert
 __all__ = [
     "Array",
     "Expert",
+    "Hyperparameters",
+    "LocalMixture",
     "Mixture",
     "cholesky",
     "cholesky_inverse",
     "choose_paper",
     "fit_expert",
+    "fit_local",
     "fit_paper",
     "kmeans",
     "matern32",

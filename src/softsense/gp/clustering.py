@@ -5,7 +5,7 @@ import numpy as np
 from softsense.gp.linalg import Array, Indices
 
 
-def kmeans(X: Array, n_clusters: int, seed: int = 0, starts: int = 4) -> tuple[Indices, Array]:
+def kmeans(X: Array, n_clusters: int, seed: int = 0, starts: int = 3) -> tuple[Indices, Array]:
     """Labels and centres: the tightest result of Lloyd's method from a few k-means++ starts.
 
     Clusters are numbered in the order of their first rows. Too few distinct rows give fewer clusters.
@@ -58,11 +58,13 @@ def _spread_out(X: Array, n_clusters: int, rng: np.random.Generator) -> Array:
 
 
 def _lloyd(X: Array, C: Array) -> Indices:
-    labels = np.full(len(X), -1)
+    rows = np.column_stack([X, np.ones(len(X))])
+    one_hot = np.eye(len(C))
+    sums = np.zeros((len(C), rows.shape[1]))
     for _ in range(300):
-        nearest = (X @ (-2 * C.T) + np.square(C).sum(axis=1)).argmin(axis=1)
-        if np.array_equal(nearest, labels):
+        labels: Indices = (X @ C.T - 0.5 * np.einsum("ij,ij->i", C, C)).argmax(axis=1)
+        sums, before = one_hot.take(labels, axis=0).T @ rows, sums
+        if (sums == before).all():
             break
-        labels = nearest
-        C = centres(X, labels)
+        C = sums[:, :-1] / np.maximum(sums[:, -1:], 1)
     return labels

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from softsense.errors import DataError
 from softsense.gp import linalg
 from softsense.gp.kernels import Kernel, correlation, fill_covariance, left_factor, right_factor
 from softsense.gp.linalg import Array
 from softsense.gp.scaling import standardise
 from softsense.gp.threads import parallel_map
 
+MOST_ROWS = 20_000  # training then takes 6.4 GB
 _FAR = 1e12  # length scales: as good as infinity, and its square is finite
 
 
@@ -52,21 +54,19 @@ class Expert:
             raise ValueError("the expert's arrays differ in shape")
 
     @classmethod
-    def given(
-        cls, X: Array, y: Array, hyperparameters: Hyperparameters, y_scale: float | None = None
-    ) -> "Expert":
-        """Condition on rows. The variances are in units of `y_scale` squared: by default, y's variance."""
-        t, y_mean, deviation = standardise(y)
-        if y_scale:
-            t *= deviation / y_scale
+    def given(cls, X: Array, y: Array, h: Hyperparameters, best_signal: bool = False) -> "Expert":
+        """Condition on rows. With `best_signal`, v0 and v1 are scaled together to maximise (5)."""
+        check_rows(len(y))
+        t, y_mean, y_scale = standardise(y)
         centre = X.mean(axis=0)
-        Z = (X - centre) * hyperparameters.inverse_lengths
-        L, hyperparameters = _factor(Z, hyperparameters)
-        alpha, v0 = linalg.solve(L, t), hyperparameters.signal
-        value = -(t @ alpha / v0 + len(y) * np.log(2 * np.pi * v0)) / 2 - np.log(L.diagonal()).sum()
-        return cls(
-            hyperparameters, centre, Z, alpha, float(y_mean), float(y_scale or deviation), float(value)
-        )
+        Z = (X - centre) * h.inverse_lengths
+        L, h = _factor(Z, h)
+        alpha = linalg.solve(L, t)
+        fit, n = float(t @ alpha), len(y)
+        if best_signal and fit > 0:
+            h = replace(h, signal=fit / n, noise=fit / n * h.noise / h.signal)
+        value = -(fit / h.signal + n * np.log(2 * np.pi * h.signal)) / 2 - np.log(L.diagonal()).sum()
+        return cls(h, centre, Z, alpha, float(y_mean), float(y_scale), float(value))
 
     def mean(self, X: Array) -> Array:
         """The mean (2) at each row of X."""
@@ -79,7 +79,7 @@ class Expert:
         """
         mean, explained = self._predict(X, self._whitener if keep_factor else self._whiten())
         h = self.hyperparameters
-        return mean, self.y_scale**2 * (h.signal * np.maximum(1 - explained, 0) + h.noise)
+        return mean, np.square(self.y_scale) * (h.signal * np.maximum(1 - explained, 0) + h.noise)
 
     def covariance(self, X: Array) -> Array:
         """The joint covariance of the noise-free values at a few rows."""
@@ -88,7 +88,7 @@ class Expert:
         linalg.multiply_triangle(self._whitener, V)
         prior = correlation(h.kernel, np.minimum(left_factor(Z) @ right_factor(Z), 0))
         np.fill_diagonal(prior, 1)
-        return self.y_scale**2 * h.signal * (prior - V.T @ V)
+        return np.asarray(np.square(self.y_scale) * h.signal * (prior - V.T @ V))
 
     def _predict(self, X: Array, whitener: Array | None) -> tuple[Array, Array]:
         """The mean, and k' C^-1 k if there is a whitener."""
@@ -128,6 +128,15 @@ class Expert:
         L, _ = _factor(self.Z, self.hyperparameters)
         linalg.invert_triangle(L)
         return L
+
+
+def check_rows(n: int) -> None:
+    """Refuse an expert so large that it would exhaust memory."""
+    if n > MOST_ROWS:
+        raise DataError(
+            f"One Gaussian process takes at most {MOST_ROWS:,} rows, and this one would have {n:,}. "
+            "Use more clusters, or GPMixture() with its defaults, which takes any number of rows."
+        )
 
 
 def _factor(Z: Array, h: Hyperparameters) -> tuple[Array, Hyperparameters]:

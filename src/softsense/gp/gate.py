@@ -15,17 +15,18 @@ def distances(A: Array, B: Array) -> Array:
     return np.asarray(cdist(A, B))
 
 
-def mean_minimum_distance(X: Array) -> float:
-    """MMD (8): the mean distance from a row to its nearest other row, over distinct rows."""
-    X = np.unique(X, axis=0)
-    if len(X) < 2:
-        return 0.0
-    total = 0.0
-    for rows in blocks(len(X), len(X)):
-        D = distances(X[rows], X)
-        np.fill_diagonal(D[:, rows], np.inf)
-        total += D.min(axis=1).sum()
-    return total / len(X)
+def mean_minimum_distance(X: Array, sample: Array | None = None) -> float:
+    """MMD (8): the mean distance from a row to its nearest other row, over distinct rows.
+
+    The mean over a `sample` of X's rows estimates it.
+    """
+    sample = np.unique(X if sample is None else sample, axis=0)
+    nearest = np.full(len(sample), np.inf)
+    for rows in blocks(len(X), len(sample)):
+        D = distances(X[rows], sample)
+        D[D == 0] = np.inf
+        np.minimum(nearest, D.min(axis=0), out=nearest)
+    return float(nearest.mean()) if np.isfinite(nearest[0]) else 0.0
 
 
 def radius_weights(D: Array, members: Array, radius: float) -> Array:

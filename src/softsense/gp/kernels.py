@@ -32,10 +32,7 @@ def left_factor(Z: Array) -> Array:
 
 def right_factor(Z: Array) -> Array:
     """(d + 2) x n. See `left_factor`."""
-    F = left_factor(Z)
-    F[:, 1] = F[:, 0]
-    F[:, 0] = 1
-    return F.T
+    return _mirror(left_factor(Z))
 
 
 def matern32(D: Array) -> tuple[Array, Array]:
@@ -55,8 +52,9 @@ def correlation(kernel: Kernel, E: Array) -> Array:
 
 def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array | None = None) -> None:
     """Write the lower triangles of K + noise I and of S. Half the exponentials are half the cost."""
-    left, right = left_factor(Z), right_factor(Z)
-    for columns in blocks(len(Z), len(Z)):
+    left = left_factor(Z)
+    right = _mirror(left)
+    for columns in blocks(len(Z), len(Z), 48 * len(Z)):
         lower = slice(columns.start, None), columns
         E = (left[columns] @ right[:, columns.start :]).T
         if S is None:
@@ -67,6 +65,12 @@ def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array |
             K[lower], decay = _matern32(E)
             np.multiply(decay, 3, out=S[lower])
     np.fill_diagonal(K, 1 + noise)
+
+
+def _mirror(left: Array) -> Array:
+    right = left.T.copy()
+    right[0], right[1] = 1, left[:, 0]
+    return right
 
 
 def _matern32(E: Array) -> tuple[Array, Array]:

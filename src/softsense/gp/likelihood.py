@@ -5,7 +5,8 @@ form, which leaves theta = (log w_1, ..., log w_d, log g) to search for. Two n x
 memory that it takes, whatever d is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +25,16 @@ class Likelihood:
     def __init__(self, sets: Sequence[tuple[Array, Array]], kernel: Kernel = "rbf") -> None:
         self._terms = [_Term(X, y, kernel) for X, y in sets]
         self.rows = sum(len(y) for _, y in sets)
-        self.signal = 1.0
-        """The best v0 at the latest theta."""
+        self._signal = 1.0
 
     def value(self, theta: Array) -> float:
         """(5) at the best v0, or minus infinity where the covariance cannot be factorised."""
         try:
-            terms = parallel_map(lambda term: term.factorise(theta), self._terms)
+            fit, log_determinant = self._total(lambda term: term.factorise(theta))
         except np.linalg.LinAlgError:
             return -np.inf
-        fit, log_determinant = map(sum, zip(*terms, strict=True))
-        self.signal = fit / self.rows
-        return float(-0.5 * (self.rows * (1 + np.log(2 * np.pi * self.signal)) + log_determinant))
+        self._signal = fit / self.rows
+        return float(-0.5 * (self.rows * (1 + np.log(2 * np.pi * self._signal)) + log_determinant))
 
     def derivatives(self) -> tuple[Array, Array]:
         """The gradient (6) and the average information matrix, once after each finite `value`.
@@ -43,10 +42,14 @@ class Likelihood:
         The average information (Gilmour, Thompson and Cullis, 1995) stands in for minus the Hessian. It is
         never indefinite, and costs n^2 d where the Hessian costs n^3 d.
         """
-        terms = parallel_map(_Term.derivatives, self._terms)
-        fit, trace, information = map(sum, zip(*terms, strict=True))
-        fit, information = fit / self.signal, information / self.signal
-        return (fit - trace) / 2, (information - np.outer(fit, fit) / self.rows) / 2
+        fit, trace, information = self._total(_Term.derivatives)
+        fit, information = fit / self._signal, information / self._signal
+        return (fit - trace) / 2, (information - fit[:, None] * (fit / self.rows)) / 2
+
+    def _total(self, part: Callable[["_Term"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        if len(self._terms) == 1:
+            return part(self._terms[0])
+        return tuple(map(sum, zip(*parallel_map(part, self._terms), strict=True)))
 
 
 class _Term:

@@ -6,7 +6,7 @@ are called here through the entry points that SciPy exports for Cython, so exper
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ def cholesky_inverse(L: Array) -> Array:
     """The lower triangle of (L L')^-1. Overwrites a Fortran-ordered L."""
     L = _square(L)
     invert_triangle(L)
-    _call("dlauum", b"L", len(L), L, 0)
+    _call("dlauum", b"L", len(L), L, ctypes.byref(ctypes.c_int()))
     return L
 
 
@@ -37,7 +37,7 @@ def factorise(K: Array) -> None:
     """Replace K's lower triangle by its Cholesky factor, and leave the rest as it is."""
     info = ctypes.c_int()
     _call("dpotrf", b"L", len(K), K, ctypes.byref(info))
-    if info.value or not np.isfinite(K.trace()):
+    if info.value or (len(K) and np.isnan(K[-1, -1])):
         raise np.linalg.LinAlgError("the covariance is not positive definite")
 
 
@@ -45,7 +45,7 @@ def invert_triangle(L: Array) -> None:
     """Replace L by its inverse. Halving turns most of the work into products, which beat LAPACK's trtri."""
     n, h = len(L), len(L) // 2
     if n <= 80:
-        _call("dtrtri", b"L", b"N", n, L, 0)
+        _call("dtrtri", b"L", b"N", n, L, ctypes.byref(ctypes.c_int()))
         return
     invert_triangle(L[:h, :h])
     invert_triangle(L[h:, h:])
@@ -56,11 +56,6 @@ def invert_triangle(L: Array) -> None:
 def multiply_triangle(L: Array, B: Array) -> None:
     """Replace B by L B."""
     _call("dtrmm", b"L", b"L", b"N", b"N", *B.shape, 1.0, L, B)
-
-
-def solve_triangle(L: Array, B: Array, transposed: bool = False) -> None:
-    """Replace B by L^-1 B, or by L'^-1 B."""
-    _call("dtrsm", b"L", b"L", b"T" if transposed else b"N", b"N", *B.shape, 1.0, L, B)
 
 
 def solve(L: Array, y: Array) -> Array:
@@ -98,19 +93,24 @@ def _call(name: str, *arguments: object) -> None:
     """Pass everything by reference, as Fortran does. A matrix brings its leading dimension along."""
     passed: list[object] = []
     for argument in arguments:
-        if isinstance(argument, np.ndarray):
-            if argument.dtype != float or (argument.strides[0] != 8 and len(argument) > 1 and argument.size):
+        if type(argument) is int or type(argument) is float:
+            passed.append(_reference(argument))
+        elif isinstance(argument, np.ndarray):
+            strides, rows = argument.strides, len(argument)
+            if argument.dtype.char != "d" or (strides[0] != 8 and rows > 1 and argument.size):
                 raise TypeError(f"{name} needs float64 arrays with contiguous columns")
             passed.append(ctypes.c_void_p(argument.ctypes.data))
-            if argument.ndim == 2:
-                passed.append(ctypes.byref(ctypes.c_int(max(argument.strides[1] // 8, len(argument), 1))))
-        elif isinstance(argument, int):
-            passed.append(ctypes.byref(ctypes.c_int(argument)))
-        elif isinstance(argument, float):
-            passed.append(ctypes.byref(ctypes.c_double(argument)))
+            if len(strides) == 2:
+                passed.append(_reference(max(strides[1] // 8, rows, 1)))
         else:
             passed.append(argument)
     _routine(name)(*passed)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _reference(number: float) -> object:
+    """For numbers that the routine only reads."""
+    return ctypes.byref(ctypes.c_int(number) if isinstance(number, int) else ctypes.c_double(number))
 
 
 @cache

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from softsense.gp import gate
 from softsense.gp.expert import Expert
 from softsense.gp.linalg import Array, Indices, blocks
+from softsense.gp.threads import parallel_map
 
 
 def blend(answers: Iterable[tuple[Indices, Array, Array, Array]], q: int) -> tuple[Array, Array]:
@@ -64,6 +65,15 @@ class Mixture:
         """The mean, and its variance with the noise."""
         return self.blend(X)[:2]
 
+    def mean(self, X: Array) -> Array:
+        """The mean alone, which costs less."""
+        X = self._scaled(X)
+        mean = np.zeros(len(X))
+        for expert, w in zip(self.experts, self._gate(X)[0].T, strict=True):
+            rows = np.flatnonzero(w)
+            mean[rows] += w[rows] * expert.mean(X[rows])
+        return mean
+
     def weights(self, X: Array) -> Array:
         """Each expert's weight, q x m. Rows sum to one."""
         return self._gate(self._scaled(X))[0]
@@ -90,11 +100,14 @@ class Mixture:
     def _gate(self, X: Array) -> tuple[Array, NDArray[np.bool_]]:
         radius = self.radius_factor * self.mmd
         W, nearest = np.empty((len(X), len(self.experts))), np.empty(len(X))
-        for rows in blocks(len(X), len(self.X)):
+
+        def weigh(rows: slice) -> None:
             D = gate.distances(X[rows], self.X)
             nearest[rows] = D.min(axis=1)
             if self.n_neighbors is None:
                 W[rows] = gate.radius_weights(D, self._members, radius)
             else:
                 W[rows] = gate.vote_weights(D, self._members, self.n_neighbors)
+
+        parallel_map(weigh, blocks(len(X), len(self.X), 2**17))
         return W, (nearest >= radius) & (nearest > 0)

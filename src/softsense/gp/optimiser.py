@@ -3,6 +3,7 @@
 It takes about a dozen evaluations where L-BFGS takes sixty, because it has the curvature from the start.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,77 +13,83 @@ from softsense.gp.likelihood import Likelihood
 from softsense.gp.linalg import Array
 
 # Bounds on log w, for standardised inputs, and on log g. Below g = 1e-10, rounding swamps the noise.
-LOWEST, HIGHEST = -23.0, 12.0
-_MOST_STEPS = 60
+_LOWEST, _HIGHEST = -23.0, 12.0
+_MOST_TRIALS = 100
 _LONGEST_STEP = 3.0
+_TOLERANCE = 3e-4  # nats a row
 _NEGLIGIBLE = 0.01  # nats
 
 
 class Optimum(NamedTuple):
+    """The highest point of a climb."""
+
     value: float
     theta: Array
-    signal: float
-    merged: bool = False
-    """Whether the climb stopped because it was heading for its rival."""
 
 
-def maximise(
-    likelihood: Likelihood, theta: Array, rival: Optimum | None = None, tolerance: float = 1e-4
-) -> Optimum:
-    """Climb from theta until a step promises under `tolerance` nats a row.
+def maximise(likelihood: Likelihood, theta: Array) -> Optimum:
+    """Climb from theta until further steps promise next to nothing."""
+    *_, (reached, _, _) = _climb(likelihood, theta)
+    return reached
 
-    Given a `rival` found earlier, stop once the climb is heading for it, or has no hope of passing it.
+
+def challenge(likelihood: Likelihood, theta: Array, rival: Optimum) -> Optimum | None:
+    """The better of `rival` and a climb from theta, or None if that climb only leads back to `rival`.
+
+    A climb that is too slow to catch up is cut short.
     """
-    theta = np.clip(theta, LOWEST, HIGHEST)
+    for reached, heading, pace in _climb(likelihood, theta):
+        if reached.value < rival.value:
+            if _same_hill(heading, rival.theta):
+                return None
+            if reached.value + 3 * pace < rival.value:
+                break
+    return reached if reached.value > rival.value else rival
+
+
+def _climb(likelihood: Likelihood, theta: Array) -> Iterator[tuple[Optimum, Array, float]]:
+    """Before each trial and at the end: the best point so far, the next to try, and the rate of progress."""
+    theta = np.clip(theta, _LOWEST, _HIGHEST)
     value = likelihood.value(theta)
-    signal = likelihood.signal
-    enough = tolerance * likelihood.rows
-    reach, gain = 2.0, np.inf
-    step = before = np.zeros_like(theta)
-    for steps in range(_MOST_STEPS if np.isfinite(value) else 0):
-        gradient, H = likelihood.derivatives()
-        H = _secant(H, step, before - gradient)
+    enough = _TOLERANCE * likelihood.rows
+    reach, gain, moved = 2.0, np.inf, True
+    step = gradient = np.zeros_like(theta)
+    for trial in range(_MOST_TRIALS if np.isfinite(value) else 0):
+        if moved:
+            before, (gradient, H) = gradient, likelihood.derivatives()
+            H = _secant(H, step, before - gradient)
         size = np.abs(gradient)
         # A weight that no longer matters stays put, so that it has not far to come back if it is needed.
-        floor = np.where((size < _NEGLIGIBLE) & (H.diagonal() < _NEGLIGIBLE), 0, LOWEST - theta)
-        while True:
-            # size / reach holds a flat direction to the trust region. The second term fades: it keeps the
-            # first steps from dropping an input before the others have settled.
-            damping = size / reach + 3 * 0.5**steps + 1e-9
-            step = _bounded_step(
-                gradient, H, damping, np.maximum(floor, -reach), np.minimum(HIGHEST - theta, reach)
-            )
-            promise = float(step @ (gradient - H @ step / 2))
-            settled = promise < enough and gain < 10 * enough and not (step > reach / 2).any()
-            hopeless = False
-            if rival and value < rival.value:
-                if _same_hill(theta + step, rival.theta):
-                    return Optimum(value, theta, signal, merged=True)
-                hopeless = value + HOPE * (promise + gain) < rival.value
-            if settled or hopeless or not promise > 1e-6 or reach < 0.01:
-                return Optimum(value, theta, signal)
-            gain = (reached := likelihood.value(theta + step)) - value
-            if gain > 0:
-                break
+        idle = (size < _NEGLIGIBLE) & (H.diagonal() < _NEGLIGIBLE)
+        low = np.where(idle, 0, np.maximum(_LOWEST - theta, -reach))
+        # size / reach holds a flat direction to the trust region. The second term fades: it keeps the
+        # first steps from dropping an input before the others have settled.
+        damping = size / reach + 3 * 0.5**trial + 1e-9
+        step = _bounded_step(gradient, H, damping, low, np.minimum(_HIGHEST - theta, reach))
+        promise = float(step @ (gradient - H @ step / 2))
+        rising = step.max() / reach  # a weight on its way up from nothing promises little, at first
+        if (promise < enough and gain < 10 * enough and rising < 0.5) or not promise > 1e-6 or reach < 0.01:
+            break
+        yield Optimum(value, theta), theta + step, promise + gain
+        reached = likelihood.value(theta + step)
+        if not (moved := reached > value):
             reach, gain = min(reach, np.abs(step).max()) / 3, promise
+            continue
+        theta, value, gain = theta + step, reached, reached - value
+        if gain < enough and promise < 2 * enough and rising < 0.25:
+            break
         if gain > 0.6 * promise:
             reach = min(2 * reach, _LONGEST_STEP)
         elif gain < 0.25 * promise:
             reach /= 2
-        theta, value, signal, before = theta + step, reached, likelihood.signal, gradient
-        if gain < enough and promise < 2 * enough and not (step > reach / 4).any():
-            break
-    return Optimum(value, theta, signal)
+    yield Optimum(value, theta), theta, 0.0
 
 
 def _same_hill(a: Array, b: Array) -> bool:
     """Whether two thetas agree on the noise, and on every weight that matters beside the largest."""
-    faint = np.full(len(a), max(a[:-1].max(), b[:-1].max()) - FAINT)
-    faint[-1] = LOWEST
-    return bool(np.abs(np.logaddexp(a, faint) - np.logaddexp(b, faint)).max() < NEAR)
-
-
-FAINT, NEAR, HOPE = 4.0, 1.0, 3.0
+    faint = np.full(len(a), max(a[:-1].max(), b[:-1].max()) - 4)
+    faint[-1] = _LOWEST
+    return bool(np.abs(np.logaddexp(a, faint) - np.logaddexp(b, faint)).max() < 1)
 
 
 def _secant(H: Array, step: Array, change: Array) -> Array:

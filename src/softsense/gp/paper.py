@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from softsense.gp.clustering import kmeans, merge_small
+from softsense.gp.expert import check_rows
 from softsense.gp.gate import mean_minimum_distance
 from softsense.gp.linalg import Array
 from softsense.gp.mixture import Mixture
@@ -19,7 +20,7 @@ RADIUS_FACTORS = (3.0, 2.0, 5.0, 1.5, 8.0, 1.0, 12.0)
 NEIGHBOUR_COUNTS = (5, 3, 9, 1, 15, 25)
 FOLD_EDGES = (0.6, 0.8, 1.0)
 LEAST_TO_VALIDATE = 20
-THREADED_FROM = 150  # rows an expert
+THREADED_FROM = 200  # rows an expert
 
 
 def fit_paper(
@@ -35,6 +36,7 @@ def fit_paper(
     `n_neighbors` gives the traditional multi-model, and `n_clusters=1` the single model.
     """
     X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    check_rows(len(y) // n_clusters)
     low, inverse = X.min(axis=0), inverse_range(X)
     X = (X - low) * inverse
     # An expert needs a row for each of its hyperparameters; past 15, so many inputs seldom all matter.
@@ -49,6 +51,7 @@ def fit_paper(
     ]
     if len(centres) < n_clusters:
         notes.insert(0, f"The rows are too alike for {n_clusters} clusters, and form {len(centres)}.")
+    check_rows(np.bincount(labels).max())
     clusters = [labels == c for c in range(labels.max() + 1)]
     experts = parallel_map(
         lambda rows: fit_expert(X[rows], y[rows]), clusters, threaded=len(y) > THREADED_FROM * len(clusters)

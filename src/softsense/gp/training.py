@@ -4,57 +4,72 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softsense.gp.expert import Expert, Hyperparameters
+from softsense.gp.expert import Expert, Hyperparameters, check_rows
 from softsense.gp.kernels import Kernel
 from softsense.gp.likelihood import Likelihood
 from softsense.gp.linalg import Array
-from softsense.gp.optimiser import Optimum, maximise
+from softsense.gp.optimiser import Optimum, challenge, maximise
 from softsense.gp.scaling import standardise
 from softsense.gp.threads import one_blas_thread
 
-# With fewer rows than this, the likelihood often has several maxima and a second climb is cheap.
-RESTART_BELOW = 500
-MORE = 2
+# The likelihood tends to have several maxima when rows are few and inputs can stand in for one another,
+# which shows as a small eigenvalue of their correlation matrix.
+_FEW_ROWS = 500
+_COLLINEAR = 0.25
 
 
 def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf") -> Expert:
     """The Gaussian process whose hyperparameters maximise the likelihood (5) of these rows."""
+    check_rows(len(y))
     with one_blas_thread():
-        return Expert.given(X, y, learn([(X, standardise(y)[0])], kernel))
+        return Expert.given(X, y, learn([(X, y)], kernel)[0], best_signal=True)
 
 
-def learn(sets: Sequence[tuple[Array, Array]], kernel: Kernel, tolerance: float = 1e-4) -> Hyperparameters:
-    """The hyperparameters that best explain sets of rows together. Each is inputs and centred targets."""
+def learn(
+    sets: Sequence[tuple[Array, Array]], kernel: Kernel, start: Hyperparameters | None = None
+) -> tuple[Hyperparameters, float]:
+    """The length scales and noise ratio that best explain sets of rows, and the log likelihood reached.
+
+    Each set is inputs and targets, and has its own mean. Only the ratio of the two variances is set.
+    """
     spread = standardise(np.vstack([X for X, _ in sets]))[2]
     used = spread > 0
+    targets = [standardise(y) for _, y in sets]
+    scale = max(float(deviation) for _, _, deviation in targets)
     inverse_lengths = np.zeros(len(used))
-    if not used.any() or not any(y.any() for _, y in sets):
+    if not used.any() or not scale:
         # Nothing to explain, or nothing to explain it with: whatever varies is noise.
-        return Hyperparameters(kernel, inverse_lengths, signal=1e-10, noise=1.0)
+        return Hyperparameters(kernel, inverse_lengths, signal=1e-16, noise=1e-10), -np.inf
 
-    scaled = [((X - X.mean(axis=0))[:, used] / spread[used], y) for X, y in sets]
-    likelihood = Likelihood(scaled, kernel)
-    d = int(used.sum())
-    best = maximise(likelihood, np.log([*[1 / d] * d, 0.1]), tolerance=tolerance)
-    if likelihood.rows < RESTART_BELOW:
+    inputs = [(X - X.mean(axis=0))[:, used] / spread[used] for X, _ in sets]
+    outputs = [t * (deviation / scale) for t, _, deviation in targets]
+    likelihood = Likelihood(list(zip(inputs, outputs, strict=True)), kernel)
+    n, d = likelihood.rows, int(used.sum())
+    theta = np.log([*[1 / d] * d, 0.1])
+    if start and start.inverse_lengths[used].any():
+        w = np.square(start.inverse_lengths * spread)[used]
+        theta = np.log([*np.maximum(w, w.max() / 1000), start.noise / start.signal])
+    best = maximise(likelihood, theta)
+    if n < _FEW_ROWS and np.linalg.eigvalsh(sum(U.T @ U for U in inputs))[0] < _COLLINEAR * n:
         best = _climb_again(likelihood, best)
     inverse_lengths[used] = np.exp(best.theta[:-1] / 2) / spread[used]
-    return Hyperparameters(kernel, inverse_lengths, best.signal, best.signal * float(np.exp(best.theta[-1])))
+    return Hyperparameters(kernel, inverse_lengths, 1.0, float(np.exp(best.theta[-1]))), best.value
 
 
 def _climb_again(likelihood: Likelihood, best: Optimum) -> Optimum:
-    """Try the usual rivals of a maximum: other inputs in the leading roles, a rougher fit, a smoother one.
+    """Try a maximum's usual rivals: other inputs in the leading roles, a rougher fit, and a smoother one.
 
-    If the first climb comes back to the same place, the likelihood is taken to have one maximum.
+    If the first of these climbs back to the same place, the likelihood is taken to have one maximum.
     """
     w, g = best.theta[:-1], best.theta[-1]
     typical = np.log(np.exp(w).mean())
     swapped = np.clip(2 * typical - 2 - w, typical - 3, typical + 1)
-    found = maximise(likelihood, np.append(swapped, g), best)
-    if found.merged:
-        return found if found.value > best.value else best
-    for shift, noise_shift in ((2, -1), (-2, -2))[:MORE]:
-        best = found if found.value > best.value else best
+    found = challenge(likelihood, np.append(swapped, g), best)
+    if found is None:
+        return best
+    best = found
+    for shift, noise_shift in ((2, -1), (-2, -2)):
         w, g = best.theta[:-1], best.theta[-1]
-        found = maximise(likelihood, np.append(np.maximum(w, w.max() - 5) + shift, g + noise_shift), best)
-    return found if found.value > best.value else best
+        theta = np.append(np.maximum(w, w.max() - 5) + shift, g + noise_shift)
+        best = challenge(likelihood, theta, best) or best
+    return best

@@ -1,0 +1,142 @@
+"""The multi-model for any number of rows: many small experts that overlap and share their length scales.
+
+It departs from the paper in three ways. The hyperparameters are learned once, on a few samples. Rows are
+clustered and gated in the learned metric, so that an irrelevant input steers nothing. Each expert also
+trains on the rows around its cell, and its weight fades to zero where those end, so the estimate never jumps.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from softsense.gp.cells import cut
+from softsense.gp.expert import Expert, Hyperparameters, check_rows
+from softsense.gp.gate import mean_minimum_distance
+from softsense.gp.kernels import Kernel
+from softsense.gp.linalg import Array, Indices, blocks
+from softsense.gp.mixture import blend
+from softsense.gp.scaling import inverse_range
+from softsense.gp.threads import one_blas_thread, parallel_map
+from softsense.gp.training import learn
+
+EXACT_UP_TO = 1000  # rows that one expert takes alone
+CELL_ROWS = 300
+EXPERT_ROWS = 900
+WIDE_ROWS = 400
+PATCHES, PATCH_ROWS = 32, 250
+KERNELS: tuple[Kernel, ...] = ("matern32", "rbf")
+_FACTOR_BYTES = 2**29  # past this, the experts' factors are worked out on each call and not kept
+_BATCH = 2**19  # rows whose answers are held at once
+
+
+@dataclass(frozen=True, eq=False)
+class LocalMixture:
+    """A trained mixture of local experts. Its methods take finite rows, q x d, in the inputs' own units."""
+
+    low: Array
+    inverse_range: Array
+    """Min-max scaling is (x - low) * inverse_range."""
+    centres: Array
+    """Of the cells, in scaled inputs times the shared inverse length scales."""
+    reach: Array
+    labels: Indices
+    experts: tuple[Expert, ...]
+    mmd: float
+
+    def mean(self, X: Array) -> Array:
+        """The mean alone, which costs less."""
+        return self._blend(X, lambda expert, X: (expert.mean(X), np.zeros(len(X))))[0]
+
+    def predict(self, X: Array) -> tuple[Array, Array]:
+        """The mean, and its variance with the noise."""
+        keep = sum(8 * len(expert.Z) ** 2 for expert in self.experts) <= _FACTOR_BYTES
+        return self._blend(X, lambda expert, X: expert.predict(X, keep_factor=keep))
+
+    def weights(self, X: Array) -> Array:
+        """Each expert's weight, q x m. Rows sum to one."""
+        rows, cells, w = self._gate(self._scaled(X))
+        W = np.zeros((len(X), len(self.experts)))
+        W[rows, cells] = w
+        return W
+
+    def _blend(self, X: Array, ask: Callable[[Expert, Array], tuple[Array, Array]]) -> tuple[Array, Array]:
+        mean, variance = np.empty((2, len(X)))
+        for batch in blocks(len(X), 1, _BATCH):
+            mean[batch], variance[batch] = self._blend_batch(self._scaled(X[batch]), ask)
+        return mean, variance
+
+    def _blend_batch(
+        self, X: Array, ask: Callable[[Expert, Array], tuple[Array, Array]]
+    ) -> tuple[Array, Array]:
+        rows, cells, w = self._gate(X)
+        order = np.argsort(cells, kind="stable")
+        shares = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+        answers = parallel_map(
+            lambda share: (rows[share], w[share], *ask(self.experts[cells[share[0]]], X[rows[share]])),
+            shares,
+            threaded=len(X) > 100,
+        )
+        return blend(answers, len(X))
+
+    def _scaled(self, X: Array) -> Array:
+        return (X - self.low) * self.inverse_range
+
+    def _gate(self, X: Array) -> tuple[Indices, Indices, Array]:
+        """The weights that are not zero, each with its row and cell: (1 - margin / reach)^2, normalised."""
+        Z = np.clip(X * self.experts[0].hyperparameters.inverse_lengths, -1e12, 1e12)
+        half_norms = np.square(self.centres).sum(axis=1) / 2
+        reach = np.maximum(self.reach / 2, 1e-12)
+
+        def weigh(block: slice) -> tuple[Indices, Indices, Array]:
+            margins = Z[block] @ -self.centres.T
+            margins += half_norms
+            margins -= margins.min(axis=1, keepdims=True)
+            rows, cells = np.divmod(np.flatnonzero(margins < reach), len(reach))
+            w = (1 - margins[rows, cells] / reach[cells]) ** 2
+            return rows + block.start, cells, w / np.bincount(rows, w)[rows]
+
+        found = parallel_map(weigh, blocks(len(X), len(reach), 2**17))
+        rows, cells, w = map(np.concatenate, zip(*found, strict=True))
+        return rows, cells, w
+
+
+def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) -> LocalMixture:
+    """Train the mixture. By default the number of experts grows in proportion to the rows."""
+    rng = np.random.default_rng(seed)
+    low, inverse = X.min(axis=0), inverse_range(X)
+    X = (X - low) * inverse
+    n = len(y)
+    if n_clusters is None:
+        n_cells, size = (1, n) if n <= EXACT_UP_TO else (-(-n // CELL_ROWS), EXPERT_ROWS)
+    else:
+        n_cells = min(n_clusters, n)
+        size = max(EXPERT_ROWS, 2 * n // n_cells)
+    check_rows(min(size, n))
+    with one_blas_thread():
+        shared = _learn_shared(X, y, rng)
+        cells = cut(X * shared.inverse_lengths, n_cells, size)
+    experts = parallel_map(lambda rows: Expert.given(X[rows], y[rows], shared, best_signal=True), cells.rows)
+    mmd = mean_minimum_distance(X, None if n <= EXACT_UP_TO else X[rng.choice(n, 128, replace=False)])
+    return LocalMixture(low, inverse, cells.centres, cells.reach, cells.labels, tuple(experts), mmd)
+
+
+def _learn_shared(X: Array, y: Array, rng: np.random.Generator) -> Hyperparameters:
+    """The better kernel's hyperparameters, from a number of rows that does not grow with the data.
+
+    A sample of all rows shows the broad shape. Patches of near neighbours, in the metric that the sample
+    gives, show the detail and the noise at the density that the experts will meet.
+    """
+    sets, start = [(X, y)], None
+    if len(y) > EXACT_UP_TO:
+        wide = rng.choice(len(y), WIDE_ROWS, replace=False)
+        sets = [(X[wide], y[wide])]
+        start = learn(sets, KERNELS[0])[0]
+        # An input that the sample missed may still matter close up.
+        Z = X * np.maximum(start.inverse_lengths, start.inverse_lengths.max() / 10)
+        norms = np.einsum("ij,ij->i", Z, Z)
+        for anchor in Z[wide[: min(PATCHES, len(y) // PATCH_ROWS)]]:
+            patch = np.argpartition(norms - Z @ (2 * anchor), PATCH_ROWS)[:PATCH_ROWS]
+            sets.append((X[patch], y[patch]))
+    found = parallel_map(lambda kernel: learn(sets, kernel, start), KERNELS, threaded=len(y) > 200)
+    return max(found, key=lambda result: result[1])[0]

@@ -1,11 +1,11 @@
 """Charts of the errors: against the lab, over time, by the age of the last result, and by lab rate."""
 
-import numpy as np
 import pandas as pd
 
 from softsense.report import drawing
-from softsense.report.drawing import BLUE, GREY, ORANGE, RED, Chart, axis, dots, line, named, stamps
+from softsense.report.drawing import BAND, BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
 from softsense.scoring import Backtest
+from softsense.scoring.verdict import errors_of
 from softsense.scoring.wording import number
 
 _MOST_DOTS = 4_500
@@ -13,12 +13,13 @@ _MOST_DOTS = 4_500
 
 def parity(result: Backtest) -> Chart:
     """Estimate against lab."""
-    accepted, rejected = _split(result)
-    ends = drawing.padded(accepted["value"], accepted[result.method], rejected[result.method])
+    sound, suspect = _split(result)
+    ends = drawing.padded(sound["value"], sound[result.method], suspect[result.method])
+    placed, symbols = drawing.pinned(suspect["value"], ends, "right", "left")
     traces = [
         line(ends, ends, "Equal", GREY, 1, hoverinfo="skip"),
-        dots(accepted["value"].to_numpy(), accepted[result.method].to_numpy(), "Lab result", BLUE),
-        _rejections(_inside(rejected["value"], ends), rejected[result.method].to_numpy(), rejected),
+        dots(sound["value"].to_numpy(), sound[result.method].to_numpy(), "Lab result", BLUE),
+        drawing.suspects(placed, suspect[result.method].to_numpy(), symbols, suspect),
     ]
     lab, estimate = (axis(named(name, result.unit), range=ends) for name in ("Lab result", "Estimate"))
     return drawing.chart(traces, 370, xaxis=lab, yaxis=estimate)
@@ -26,27 +27,16 @@ def parity(result: Backtest) -> Chart:
 
 def residuals(result: Backtest) -> Chart:
     """Estimate minus lab over time, with the errors that the 95% interval allowed."""
-    accepted, rejected = _split(result)
-    clock = result.sensor.clock
-    times, estimate = stamps(accepted.index, clock), accepted[result.method]
-    above, below = ((estimate - accepted[end]).to_numpy() for end in ("lower", "upper"))
-    ends = drawing.padded(
-        accepted["error"], *(np.quantile(end, [0.02, 0.98]) for end in (above, below) if end.size)
-    )
+    (sound, suspect), clock = _split(result), result.sensor.clock
+    allowed = sound[["lower", "upper"]].rsub(sound[result.method].to_numpy(), axis=0)
+    ends = drawing.padded(sound["error"], allowed.quantile([0.02, 0.98]))
+    placed, symbols = drawing.pinned(suspect["error"], ends, "up", "down")
+    times, band = stamps(sound.index, clock), {"fill": "tonexty", "fillcolor": BAND, "hoverinfo": "skip"}
     traces = [
-        line(times, below, "", drawing.BAND, 0, showlegend=False, hoverinfo="skip"),
-        line(
-            times,
-            above,
-            "95% interval",
-            drawing.BAND,
-            0,
-            fill="tonexty",
-            fillcolor=drawing.BAND,
-            hoverinfo="skip",
-        ),
-        dots(times, accepted["error"].to_numpy(), "Error", BLUE),
-        _rejections(stamps(rejected.index, clock), _inside(rejected["error"], ends), rejected),
+        line(times, allowed["upper"].to_numpy(), "", BAND, 0, showlegend=False, hoverinfo="skip"),
+        line(times, allowed["lower"].to_numpy(), "95% interval", BAND, 0) | band,
+        dots(times, sound["error"].to_numpy(), "Error", BLUE),
+        drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
     ]
     errors = axis(named("Estimate minus lab", result.unit), range=ends, zeroline=True, zerolinecolor=GREY)
     return drawing.chart(traces, 290, xaxis=drawing.time_axis(clock), yaxis=errors)
@@ -82,20 +72,5 @@ def lab_rates(result: Backtest) -> Chart:
 
 
 def _split(result: Backtest) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The accepted and the rejected results. Of very many, the worst in each stretch of time."""
-    table = result.results.assign(error=result.results[result.method] - result.results["value"])
-    accepted, rejected = table[~table["rejected"]], table[table["rejected"]]
-    return (
-        accepted.iloc[drawing.peaks(accepted["error"].to_numpy(), _MOST_DOTS)],
-        rejected.iloc[drawing.peaks(rejected["error"].to_numpy(), _MOST_DOTS // 5)],
-    )
-
-
-def _rejections(x: object, y: object, rejected: pd.DataFrame) -> Chart:
-    words = [f"Rejected: lab {row.value:g}, error {number(row.error)}" for row in rejected.itertuples()]
-    return dots(x, y, "Rejected (at the edge if beyond it)", RED, "x", 9, text=words, hoverinfo="text")
-
-
-def _inside(values: pd.Series, ends: list[float]) -> object:
-    inset = 0.02 * (ends[1] - ends[0])
-    return values.clip(ends[0] + inset, ends[1] - inset).to_numpy()
+    table = result.results.assign(error=errors_of(result.results, result.method))
+    return drawing.split_suspects(table, "error", _MOST_DOTS)

@@ -115,3 +115,26 @@ def time_unit(longest: float, clock: Clock) -> tuple[float, str]:
         return 1, "rows"
     units = [(86_400, "days"), (3_600, "h"), (60, "min")]
     return next(((size, name) for size, name in units if longest >= 3 * size), (1, "s"))
+
+
+def split_suspects(table: pd.DataFrame, column: str, most: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The sound lab results and the suspect ones. Of very many, the peaks of `column`."""
+    sound, suspect = table[~table["suspect"]], table[table["suspect"]]
+    return sound.iloc[peaks(sound[column].to_numpy(), most)], suspect.iloc[
+        peaks(suspect[column].to_numpy(), most // 10)
+    ]
+
+
+def pinned(values: pd.Series, ends: list[float], above: str, below: str) -> tuple[Floats, list[str]]:
+    """Places and symbols. A slipped decimal point must not flatten a chart, so it is an arrow at the edge."""
+    (low, high), inset = ends, 0.025 * (ends[1] - ends[0])
+    symbols = np.select([values > high, values < low], [f"triangle-{above}", f"triangle-{below}"], "x")
+    return values.mask(values > high, high - inset).mask(
+        values < low, low + inset
+    ).to_numpy(), symbols.tolist()
+
+
+def suspects(x: Any, y: Any, symbols: list[str], table: pd.DataFrame) -> Chart:
+    words = [text(f"{row.value:g}: {row.reason}") for row in table.itertuples()]
+    name = "Rejected" if table["rejected"].all() else "Suspect"
+    return dots(x, y, name, RED, symbols, 10, text=words, hoverinfo="text")

@@ -46,7 +46,10 @@ def statuses(result: Backtest) -> pd.DataFrame:
     """The commonest statuses and reasons of the test period."""
     tested = result.estimates[~result.estimates["training"]]
     shares = tested.value_counts(["status", "reason"], normalize=True).head(6).reset_index()
-    columns = {"Reason": shares["reason"], "Share of rows": shares["proportion"].map(lambda x: percent(x, 1))}
+    columns = {
+        "Reason": shares["reason"],
+        "Rows": shares["proportion"].map(lambda x: percent(x, 1) if x >= 0.001 else "under 0.1%"),
+    }
     return pd.DataFrame(columns).set_axis(pd.Index(shares["status"].str.capitalize(), name="Status"))
 
 
@@ -82,12 +85,14 @@ def dropped_cells(result: Backtest) -> pd.DataFrame:
 
 
 def unused_results(result: Backtest) -> pd.DataFrame:
-    """Those left out of training, then those rejected afterwards."""
+    """Those left out of training, then the suspect ones after it."""
     labs = result.lab_results
-    rejected = labs[labs["rejected"] & (labs.index >= result.until)].reset_index()
+    rejected = labs[labs["suspect"] & (labs.index >= result.until)].reset_index()
     parts = [
         result.sensor.left_out().assign(use="Left out of training"),
-        rejected.assign(use="Rejected in the test"),
+        rejected.assign(
+            use=rejected["rejected"].map({True: "Rejected in the test", False: "Used in the test"})
+        ),
     ]
     table = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
     columns = {
@@ -105,6 +110,7 @@ def config(result: Backtest) -> str:
     records = result.trial.records
     files = {"process": records.process.files, "lab": records.lab.files if records.lab else ()}
     settings = {"method": result.method} | records.settings.model_dump(exclude_defaults=True)
+    settings["read"] = records.process.settings.model_dump(exclude_defaults=True)
     return "\n".join(_toml({name: paths for name, paths in files.items() if paths} | settings))
 
 

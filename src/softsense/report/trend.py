@@ -5,20 +5,7 @@ import pandas as pd
 
 from softsense.clock import Clock
 from softsense.report import drawing
-from softsense.report.drawing import (
-    BAND,
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    Chart,
-    axis,
-    dots,
-    line,
-    stamps,
-)
+from softsense.report.drawing import BAND, BLUE, GREEN, GREY, INK, ORANGE, Chart, axis, dots, line, stamps
 from softsense.scoring import Backtest
 
 _STATUS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
@@ -31,24 +18,14 @@ def trend(result: Backtest) -> Chart:
     parts = [(estimates[training], 6_000), (estimates[~training], 30_000)]
     shown = pd.concat([part.iloc[drawing.peaks(part["estimate"].to_numpy(), most)] for part, most in parts])
     bands = pd.concat([_band(part, most // 6) for part, most in parts if len(part)])
-    accepted, rejected = (
-        part.iloc[drawing.peaks(part["value"].to_numpy(), most)]
-        for part, most in [(labs[~labs["rejected"]], 9_000), (labs[labs["rejected"]], 900)]
-    )
-    # A slipped decimal point must not flatten the chart, so it is drawn at the edge.
+    accepted, suspect = drawing.split_suspects(labs, "value", 9_000)
     low, high = drawing.padded(shown["estimate"], accepted["value"], bands.quantile([0.01, 0.99]))
-    inset = 0.02 * (high - low)
-    placed = rejected["value"].clip(low + inset, high - inset)
-    symbols = np.select(
-        [rejected["value"] > high, rejected["value"] < low], ["triangle-up", "triangle-down"], "x"
-    )
-    reasons = [drawing.text(f"{row.value:g}: {row.reason}") for row in rejected.itertuples()]
+    placed, symbols = drawing.pinned(suspect["value"], [low, high], "up", "down")
     traces = [
         _outline(bands, clock),
         line(stamps(shown.index, clock), shown["estimate"].to_numpy(), "Estimate", BLUE, 1.2),
         dots(stamps(accepted.index, clock), accepted["value"].to_numpy(), "Lab result", INK),
-        dots(stamps(rejected.index, clock), placed.to_numpy(), "Rejected", RED, symbols.tolist(), 10)
-        | {"text": reasons, "hoverinfo": "x+text"},
+        drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
         *_status(estimates[~training], clock),
     ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -21,6 +22,8 @@ _DEPTH = 80  # results that the bias remembers: at the lowest gain, 98% of the w
 _FOLDS = 3
 _STRETCH = 60  # results in a row that are replayed, at six places in each fold
 _BLOCK = 256
+
+_Pick = Literal["all", "best", "best and present"]
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,11 @@ def without_blunders(ledger: Ledger, until: int) -> Ledger:
 class _Model:
     """PLS on one set of lags, fitted to the entries `fitted`. Each method gives a column per variant."""
 
-    def __init__(self, past: Past, ledger: Ledger, lags: Ints, fitted: Ints, pick: bool) -> None:
+    def __init__(self, past: Past, ledger: Ledger, lags: Ints, fitted: Ints, pick: _Pick) -> None:
         self.past, self.ledger = past, ledger
         X, y = past.features(lags, ledger.sampled[fitted]), ledger.value[fitted]
-        kept = pick_lags(X, y) if pick else slice(None)
+        kept = np.full(len(lags), pick == "all") | (lags[:, 2] == 0) & (pick == "best and present")
+        kept[pick_lags(X, y) if pick != "all" else []] = True
         self.lags, X = lags[kept], X[:, kept]
         self.centre, self.spread, self.level = X.mean(axis=0), X.std(axis=0), y.mean()
         self.spread[self.spread < 1e-6] = np.inf
@@ -125,8 +129,9 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
     """
     ledger = without_blunders(ledger, until)
     training = ledger.standing(until)
-    designs = [(lags, False) for lags in past.designs()]
-    designs.append((np.unique(np.vstack([lags for lags, _ in designs]), axis=0), True))
+    designs: list[tuple[Ints, _Pick]] = [(lags, "all") for lags in past.designs()]
+    every_lag = np.unique(np.vstack([lags for lags, _ in designs]), axis=0)
+    designs += [(every_lag, "best"), (every_lag, "best and present")]
     folds = np.array_split(training[len(training) // 2 :], _FOLDS)
     folds = [np.concatenate([part[:_STRETCH] for part in np.array_split(fold, 6)]) for fold in folds]
     updates = [_Updates(ledger, ledger.sampled[fold]) for fold in folds]
@@ -147,7 +152,7 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
         design = min(errors, key=lambda design: errors[design].min())
         g, locality, k = map(int, np.unravel_index(errors[design].argmin(), errors[design].shape))
         lags, pick = designs[design]
-        model = _Model(past, ledger, lags, thin(training, 2000 if pick else 10_000), pick)
+        model = _Model(past, ledger, lags, thin(training, 10_000 if pick == "all" else 2000), pick)
         estimates = []
         for block in np.array_split(at, 1 + len(at) // 20_000):
             update = _Updates(ledger, block)
@@ -158,7 +163,8 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
 
     everywhere = (np.inf,)
     fixed = {design: validate(design, _Model.fixed, everywhere) for design in range(len(designs))}
-    promising = {0, *sorted(fixed, key=lambda design: fixed[design].min())[:3]}
+    # A tag that acts on a curve, or marks a grade, may be useless to a linear fit and vital to a local one.
+    promising = {0, len(designs) - 1, *sorted(fixed, key=lambda design: fixed[design].min())[:3]}
     local = {design: validate(design, _Model.local, _LOCALITIES) for design in sorted(promising)}
     return {
         "pls+bias": finish(fixed, _Model.fixed, everywhere),

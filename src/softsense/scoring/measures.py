@@ -63,5 +63,10 @@ def compare(ours: Floats, theirs: Floats) -> Comparison:
         return Comparison(ratio, np.nan, np.nan, "too few")
     error = np.sqrt(np.mean(dct(influence, norm="ortho")[1 : waves + 1] ** 2) / n)
     low, high = ratio * np.exp(np.array([-1, 1]) * stdtrit(waves, 0.975) * error)
-    # Two methods that differ only by rounding must not be told apart.
-    return Comparison(ratio, low, high, "better" if high < 0.9995 else "worse" if low > 1.0005 else "unclear")
+    # A difference under one percent is none to a plant, however sure.
+    return Comparison(
+        ratio,
+        low,
+        high,
+        "better" if high < 1 and ratio < 0.99 else "worse" if low > 1 and ratio > 1.01 else "unclear",
+    )

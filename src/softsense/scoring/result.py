@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from softsense.scoring import studies, verdict
+from softsense.scoring.measures import rms
+from softsense.scoring.suspects import suspects_dominate, without_suspects
 from softsense.scoring.trial import Trial
 from softsense.scoring.wording import count, moment, number, percent
 from softsense.sensor import Replay, SoftSensor
@@ -25,6 +27,8 @@ class Backtest:
     """A row per method, the chosen one first."""
     results: pd.DataFrame
     """A row per scored lab result, with a column of estimates for each method."""
+    lab_results: pd.DataFrame
+    """Every result as finally corrected, the training period's too, and why any is suspect."""
     replay: Replay
     trial: Trial
     remarks: tuple[str, ...]
@@ -55,8 +59,8 @@ class Backtest:
     def heading(self) -> str:
         return (
             f"{self.target}{f' ({self.unit})' * bool(self.unit)}: trained on "
-            f"{count(self.tested.summary()['results'], 'lab result')} before {moment(self.until, self.sensor.clock)}, "
-            f"scored on {len(self.results):,} after"
+            f"{count(self.tested.summary()['results'], 'lab result')} "
+            f"before {moment(self.until, self.sensor.clock)}, scored on {len(self.results):,} after"
         )
 
     @property
@@ -67,7 +71,7 @@ class Backtest:
     @cached_property
     def findings(self) -> tuple[str, ...]:
         """What the scores show, and how surely, point by point."""
-        return tuple(verdict.findings(self.scores, self.results, self.unit))
+        return tuple(verdict.findings(self.scores, self.results, self.screened, self.unit))
 
     @property
     def verdict(self) -> str:
@@ -78,7 +82,7 @@ class Backtest:
     def concerns(self) -> tuple[str, ...]:
         """Whatever should stop deployment until it is understood."""
         return (
-            *verdict.concerns(self.scores, self.results, self.unit),
+            *verdict.concerns(self.scores, self.results, self.screened, self.unit),
             *verdict.contradictions(self.sensor.gains()),
         )
 
@@ -99,30 +103,18 @@ class Backtest:
             notes.append(f"The sensor rejected {count(rejected, 'test result')}. All are scored nonetheless.")
         if zeros := (self.results["value"] == 0).sum():
             notes.append(
-                f"MRE and MAXE are undefined: they divide by the result, which is 0 in {count(zeros, 'case')}."
+                f"MRE and MAXE are undefined, as they would divide by 0 at {count(zeros, 'result')}."
             )
         own = [note for note in self.sensor.notes if note != self.trial.records.assumption]
         return (*notes, *own, *self.remarks)
 
     @cached_property
-    def lab_results(self) -> pd.DataFrame:
-        """Every result as finally corrected, the training period's too, and why the sensor rejected any."""
-        ledger, times = self.trial.ledger, self.trial.records.times
-        entries = ledger.standing()
-        entries = entries[
-            (ledger.sampled[entries] >= times[0]) & (ledger.sampled[entries] <= times[-1] + self.trial.gap)
-        ]
-        table = self.replay.labs.iloc[ledger.report[entries]].set_index("sampled_at")
-        unused = (
-            self.tested.left_out().drop_duplicates(["sampled_at", "value"]).set_index(["sampled_at", "value"])
-        )
-        why = (
-            unused["reason"]
-            .reindex(pd.MultiIndex.from_arrays([table.index, table["value"]]))
-            .to_numpy(object)
-        )
-        reason = np.where(table["outcome"] == "rejected", table["reason"], np.where(pd.isna(why), "", why))
-        return table[["value", "sample_id"]].assign(rejected=reason != "", reason=reason)
+    def screened(self) -> pd.DataFrame | None:
+        """If a few suspect results make most of the error, `results` as if they had never been reported."""
+        if not suspects_dominate(self.results, self.method):
+            return None
+        held = without_suspects(self.trial.ledger, self.trial, self.results).held(self.trial.at)
+        return self.results.assign(hold=held)[~self.results["suspect"].to_numpy()]
 
     @cached_property
     def lab_rates(self) -> pd.DataFrame:
@@ -134,22 +126,17 @@ class Backtest:
         """The error by the age (in seconds, or rows) of the newest known result, over all three lab rates."""
         return studies.by_age(self._studied)
 
-    @property
-    def rejections_dominate(self) -> bool:
-        """Whether a few rejected results make most of the error. If so, the two studies leave them out."""
-        return verdict.rejections_dominate(self.results, self.method)
-
     @cached_property
     def _studied(self) -> pd.DataFrame:
-        runs = studies.replay_with_fewer(self.tested, self.trial, self.results)
-        return runs[~runs["rejected"]] if self.rejections_dominate else runs
+        return studies.replay_with_fewer(self.tested, self.trial, self.results, self.screened is not None)
 
     def table(self) -> pd.DataFrame:
         """The scores as text, for people."""
         scores = self.scores.set_index("label").rename_axis("Method")
         columns = {"RMSE": scores["rmse"].map(number)}
-        if self.rejections_dominate:
-            columns["Without rejected"] = scores["rmse_accepted"].map(number)
+        if self.screened is not None:
+            errors = (verdict.errors_of(self.screened, key) for key in self.scores.index)
+            columns["No suspects"] = [number(rms(each)) for each in errors]
         for name in ("MRE", "MAXE"):
             columns[name] = scores[name.lower()].map(
                 lambda share: "undefined" if np.isnan(share) else number(share)

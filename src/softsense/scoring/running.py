@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from softsense.clock import SECOND
+from softsense.clock import NEVER, SECOND
 from softsense.engine.model import Progress
 from softsense.errors import SoftSenseError
 from softsense.gp import one_blas_thread
 from softsense.plantdata import Sources
 from softsense.scoring.baselines import FEWEST, pls_baselines
 from softsense.scoring.lags import Past
-from softsense.scoring.measures import ENOUGH, compare, measure, rms
+from softsense.scoring.measures import ENOUGH, Comparison, compare, measure, rms
 from softsense.scoring.result import Backtest
+from softsense.scoring.suspects import judge_entries
 from softsense.scoring.trial import Trial, default_until
+from softsense.scoring.verdict import errors_of
 from softsense.scoring.wording import BASELINES, count, label
-from softsense.sensor import Records, Replay, SoftSensor, prepare
-from softsense.settings.sensor import SensorSettings
+from softsense.sensor import Records, SoftSensor, prepare
+from softsense.settings.sensor import Method, SensorSettings
 
-_PAPER_METHODS = ("paper", "knn", "single")
+_PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
 
 
 def backtest(
@@ -84,58 +86,54 @@ def _split(records: Records) -> Records:
 
 
 def _backtest(records: Records, sensor: SoftSensor | None, progress: Progress | None) -> Backtest:
-    def stage(start: float, end: float, what: str = "") -> Progress:
-        return lambda done, own: progress(start + done * (end - start), what or own) if progress else None
-
     trial = Trial.of(records)
     trial.require_results()
-    records, method = trial.records, str(records.settings.method)
-    sensor = sensor or SoftSensor(config=records.settings).fit(records, progress=stage(0, 0.35))
-    replay = sensor.replay(records, progress=stage(0.35, 0.55))
-    trial = trial.keeping(replay.estimates["estimate"].notna().to_numpy()[trial.rows])
+    records = trial.records
+    sensor = sensor or SoftSensor(config=records.settings).fit(records, progress=_stage(progress, 0, 0.3))
+    replay = sensor.replay(records, progress=_stage(progress, 0.3, 0.6))
+    trial = trial.estimated_by(sensor, replay.estimates)
     trial.require_results()
 
-    runs, labels, notes = {method: replay.estimates.iloc[trial.rows]}, {method: label(sensor.settings)}, []
-    for i, key in enumerate(_PAPER_METHODS):
-        if key != method:
-            rival = SoftSensor(config=records.settings, method=key)
-            labels[key] = label(rival.settings)
-            start, what = 0.55 + 0.13 * i, f"Comparing: {labels[key]}"
-            try:
-                rival.fit(records, progress=stage(start, start + 0.08, what))
-            except SoftSenseError as error:
-                notes.append(f"{labels[key]} is not compared. {error}")
-            else:
-                runs[key] = trial.run(rival, stage(start + 0.08, start + 0.13, what))
-    stage(0.94, 1)(0, "Comparing: standard practice")
-    results = _results(trial, replay)
-    # A plant goes on using the last value of a method that falls silent, so that is what is scored.
-    held = pd.Series(trial.ledger.held(trial.at))
+    ledger, ours = trial.ledger, replay.estimates.iloc[trial.rows]
+    labs = judge_entries(trial, replay, sensor)
+    results = labs.iloc[trial.entries][["value", "rejected", "suspect", "reason"]].assign(
+        lab_age=(trial.at - ledger.sampled[ledger.newest(trial.at)]) / SECOND,
+        **{name: ours[name].to_numpy() for name in ("status", "std", "lower", "upper")},
+    )
+    rivals, notes = _run_rivals(trial, _stage(progress, 0.6, 0.95))
+    runs, held = {records.settings.method: ours, **rivals}, pd.Series(ledger.held(trial.at))
     for key, run in runs.items():
+        # A plant goes on using the last value of a method that falls silent, so that is what is scored.
         results[key] = pd.Series(run["estimate"].to_numpy()).ffill().fillna(held).to_numpy()
     results["hold"] = held.to_numpy()
+    last = _stage(progress, 0.95, 1, "Comparing: standard practice")
+    last(0, "")
     notes += _add_pls(trial, results)
-    stage(0.94, 1)(1, "Done")
-    return Backtest(
-        sensor,
-        sensor,
-        _scores(results, runs, labels | BASELINES, trial),
-        results,
-        replay,
-        trial,
-        tuple(notes),
-    )
+    last(1, "")
+
+    during = (ledger.sampled >= records.times[0]) & (ledger.sampled <= records.times[-1] + trial.gap)
+    labs = labs[during & (ledger.replaced == NEVER)]
+    return Backtest(sensor, sensor, _scores(results, runs, trial), results, labs, replay, trial, tuple(notes))
 
 
-def _results(trial: Trial, replay: Replay) -> pd.DataFrame:
-    ledger, entries, ours = trial.ledger, trial.entries, replay.estimates.iloc[trial.rows]
-    columns = {
-        "value": ledger.value[entries],
-        "rejected": (replay.labs["outcome"] == "rejected").to_numpy()[ledger.report[entries]],
-        "lab_age": (trial.at - ledger.sampled[ledger.newest(trial.at)]) / SECOND,
-        **{name: ours[name].to_numpy() for name in ("status", "std", "lower", "upper")},
-    }
-    return pd.DataFrame(columns, trial.records.clock.times(ledger.sampled[entries]).rename("sampled_at"))
+def _stage(progress: Progress | None, start: float, end: float, what: str = "") -> Progress:
+    return lambda done, own: progress(start + done * (end - start), what or own) if progress else None
+
+
+def _run_rivals(trial: Trial, progress: Progress) -> tuple[dict[Method, pd.DataFrame], list[str]]:
+    """The estimates of the paper's methods, and a note on any that cannot be trained."""
+    settings, runs, notes = trial.records.settings, {}, []
+    rivals = [method for method in _PAPER_METHODS if method != settings.method]
+    for i, method in enumerate(rivals):
+        rival, name = SoftSensor(config=settings, method=method), label(method, settings.paper)
+        start, middle, end = (i + np.array([0, 0.8, 1])) / len(rivals)
+        try:
+            rival.fit(trial.records, progress=_stage(progress, start, middle, f"Comparing: {name}"))
+        except SoftSenseError as error:
+            notes.append(f"{name} is not compared. {error}")
+        else:
+            runs[method] = trial.run(rival, _stage(progress, middle, end, f"Comparing: {name}"))
+    return runs, notes
 
 
 def _add_pls(trial: Trial, results: pd.DataFrame) -> Iterator[str]:
@@ -151,8 +149,7 @@ def _add_pls(trial: Trial, results: pd.DataFrame) -> Iterator[str]:
     with one_blas_thread():
         baselines = pls_baselines(Past(records.times, inputs, records.until), ledger, records.until, trial.at)
     for key, found in baselines.items():
-        results[key] = found.estimates
-        results[key] = results[key].clip(*(records.settings.bounds or ()))
+        results[key] = pd.Series(found.estimates).clip(*(records.settings.bounds or ())).to_numpy()
         lags = f"inputs back to {records.clock.spell(found.reach)}" if found.reach else "present inputs"
         locality = f", locality {found.locality:g}" if found.locality else ""
         yield (
@@ -161,20 +158,35 @@ def _add_pls(trial: Trial, results: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _scores(
-    results: pd.DataFrame, runs: dict[str, pd.DataFrame], labels: dict[str, str], trial: Trial
-) -> pd.DataFrame:
-    values, accepted = results["value"].to_numpy(), ~results["rejected"].to_numpy()
-    errors = {key: results[key].to_numpy() - values for key in labels if key in results}
-    ours, hold, rows = trial.records.settings.method, rms(errors["hold"]), {}
-    for key, error in errors.items():
-        row: dict[str, Any] = {"label": labels[key], "scored": len(values), "missing": trial.missing}
+def _scores(results: pd.DataFrame, runs: dict[Method, pd.DataFrame], trial: Trial) -> pd.DataFrame:
+    settings, values = trial.records.settings, results["value"].to_numpy()
+    rows: dict[str, dict[str, Any]] = {}
+    for method, run in runs.items():
+        lower, upper = run["lower"].to_numpy(), run["upper"].to_numpy()
+        rows[method] = {
+            "label": label(method, settings.paper),
+            "missing": trial.missing + int(np.isnan(lower).sum()),
+            "coverage": np.mean((lower <= values) & (values <= upper)),
+        }
+    rows |= {
+        key: {"label": name, "missing": trial.missing} for key, name in BASELINES.items() if key in results
+    }
+    ours, hold = errors_of(results, settings.method), rms(errors_of(results, "hold"))
+    for key, row in rows.items():
         row |= measure(results[key].to_numpy(), values)
-        row |= {"coverage": np.nan, "skill": 1 - row["rmse"] / hold if hold else np.nan}
-        if key in runs:
-            lower, upper = runs[key]["lower"].to_numpy(), runs[key]["upper"].to_numpy()
-            row["coverage"] = np.mean((lower <= values) & (values <= upper))
-            row["missing"] += int(np.isnan(lower).sum())
-        row["rmse_accepted"] = rms(error[accepted])
-        rows[key] = row if key == ours else row | compare(errors[ours], error)._asdict()
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="method"))
+        row |= {"scored": len(values), "skill": 1 - row["rmse"] / hold if hold else np.nan}
+        if key != settings.method:
+            row |= compare(ours, errors_of(results, key))._asdict()
+    columns = [
+        "label",
+        "scored",
+        "missing",
+        "rmse",
+        "mre",
+        "maxe",
+        "bias",
+        "coverage",
+        "skill",
+        *Comparison._fields,
+    ]
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="method"))[columns]

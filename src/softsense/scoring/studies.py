@@ -5,6 +5,7 @@ import pandas as pd
 
 from softsense.clock import SECOND
 from softsense.scoring.measures import rms
+from softsense.scoring.suspects import without_suspects
 from softsense.scoring.trial import Trial
 from softsense.sensor import SoftSensor
 
@@ -12,15 +13,15 @@ _RATES = {"All": 1, "Half": 2, "Quarter": 4}
 _LEAST_IN_GROUP = 10
 
 
-def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each scored result at each lab rate. The model is not trained again."""
+def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame, screen: bool) -> pd.DataFrame:
+    """A row for each scored result (if `screen`, each sound one) at each lab rate, without training again."""
     values, runs = results["value"].to_numpy(), []
     for rate, every in _RATES.items():
         thinned = trial.thinned(every)
         run = (
             thinned.run(sensor) if every > 1 else results.rename(columns={sensor.settings.method: "estimate"})
         )
-        ledger = thinned.ledger
+        ledger = without_suspects(thinned.ledger, trial, results) if screen else thinned.ledger
         columns = {
             "rate": rate,
             "given": len(np.intersect1d(ledger.result, trial.ledger.result[trial.entries])),
@@ -29,9 +30,8 @@ def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame) -
             "hold": ledger.held(trial.at) - values,
             "std": run["std"].to_numpy(),
             "inside": (run["lower"].to_numpy() <= values) & (values <= run["upper"].to_numpy()),
-            "rejected": results["rejected"].to_numpy(),
         }
-        runs.append(pd.DataFrame(columns))
+        runs.append(pd.DataFrame(columns)[~(results["suspect"].to_numpy() & screen)])
     return pd.concat(runs, ignore_index=True)
 
 

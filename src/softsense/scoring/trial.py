@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from softsense.clock import NEVER, SECOND
-from softsense.engine.model import Flags, Progress
-from softsense.engine.training import LEAST_RESULTS, row_timing
+from softsense.clock import NEVER
+from softsense.engine.model import Progress
+from softsense.engine.training import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.scoring.ledger import Ints, Ledger, identities
 from softsense.scoring.wording import count, moment
@@ -37,14 +37,14 @@ class Trial:
 
     records: Records
     ledger: Ledger
-    gap: int
-    """A longer silence is a hole in the export."""
     entries: Ints
     """The results to score, as finally corrected."""
     rows: Ints
     """For each of them, the last process row at or before its sampling time."""
-    missing: int
+    missing: int = 0
     """How many more were sampled after training, but had no estimate."""
+    gap: int = 0
+    """A longer silence is a hole in the export. Like `missing`, it is set by `estimated_by`."""
 
     @classmethod
     def of(cls, records: Records) -> Self:
@@ -56,20 +56,23 @@ class Trial:
         entries = ledger.standing()
         rows = times.searchsorted(ledger.sampled[entries], "right") - 1
         first_known = pd.Series(ledger.known).groupby(ledger.result).transform("min").to_numpy()[entries]
-        period, gap = row_timing(times) if len(times) > 1 else (SECOND, SECOND)
         later = (rows >= 0) & (times[rows] >= until) & (first_known > times[rows])
-        later &= ledger.sampled[entries] < times[-1] + period
-        whole = cls(replace(records, results=reports), ledger, gap, entries[later], rows[later], 0)
-        return whole.keeping(ledger.sampled[whole.entries] - whole.at <= gap)
+        later &= ledger.sampled[entries] < times[-1] + np.diff(times[-10:]).max(initial=1)
+        return cls(replace(records, results=reports), ledger, entries[later], rows[later])
 
     @property
     def at(self) -> Ints:
         """The time of each scored estimate."""
         return self.records.times[self.rows]
 
-    def keeping(self, estimated: Flags) -> Self:
-        missing = self.missing + int(np.count_nonzero(~estimated))
-        return replace(self, entries=self.entries[estimated], rows=self.rows[estimated], missing=missing)
+    def estimated_by(self, sensor: SoftSensor, estimates: pd.DataFrame) -> Self:
+        """The trial on those results for which the sensor had a current estimate."""
+        gap = sensor._fitted.timing.gap
+        kept = estimates["estimate"].notna().to_numpy()[self.rows]
+        kept = kept & (self.ledger.sampled[self.entries] - self.at <= gap)
+        return replace(
+            self, entries=self.entries[kept], rows=self.rows[kept], missing=int(sum(~kept)), gap=gap
+        )
 
     def require_results(self) -> None:
         records = self.records
@@ -102,7 +105,10 @@ class Trial:
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""
         records = self.records
-        start = int(records.times.searchsorted(records.until))
+        free_run = sensor.settings.method != "auto" and sensor.settings.paper.feedback == "estimate"
+        start = (
+            0 if free_run else int(records.times.searchsorted(records.until))
+        )  # it never forgets its start
         later = replace(
             records,
             process=replace(records.process, table=records.process.table.iloc[start:]),

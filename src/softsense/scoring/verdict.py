@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from softsense.engine.model import Floats
 from softsense.scoring.measures import ENOUGH, compare, independent_count, rms
 from softsense.scoring.wording import amount, change, count, number, percent
 
@@ -17,62 +18,64 @@ RIVALS = {
 _MOST_MISSING = 0.1
 
 
-def rejections_dominate(results: pd.DataFrame, method: str) -> bool:
-    """Whether a few results that the sensor rejected account for most of its squared error."""
-    squares = (results[method] - results["value"]) ** 2
-    return bool(squares[results["rejected"]].sum() > 0.5 * squares.sum() and results["rejected"].mean() < 0.2)
-
-
-def findings(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> list[str]:
-    """The verdict, point by point."""
+def findings(
+    scores: pd.DataFrame, results: pd.DataFrame, screened: pd.DataFrame | None, unit: str
+) -> Iterator[str]:
+    """The verdict, point by point. `screened` is `results` without the suspect ones, if those dominate."""
     method, ours = scores.index[0], scores.iloc[0]
-    words = [
-        f"On {count(len(results), 'lab result')} that it had not seen, "
-        f"the sensor's error (RMSE) was {amount(ours.rmse, unit)}."
-    ]
-    rivals = scores.loc[[key for key in RIVALS if key in scores.index]]
-    if len(results) < ENOUGH:
-        others = ", ".join(f"{number(row.rmse)} for {RIVALS[key]}" for key, row in rivals.iterrows())
-        words += [f"It was {others}."] * bool(others)
-        words.append(f"These are too few results to tell which is better: that takes at least {ENOUGH}.")
-    else:
-        words += [_against(RIVALS[key], row) for key, row in rivals.iterrows()]
-    words.append(f"Its 95% interval held {percent(ours.coverage)} of the results.")
-    if rejections_dominate(results, method):
-        others = ", ".join(f"{number(row.rmse_accepted)} for {RIVALS[key]}" for key, row in rivals.iterrows())
-        words.append(
-            f"Most of the error comes from {count(results['rejected'].sum(), 'result')} that the sensor "
-            "rejected as implausible, which are scored like any other. If the lab was wrong there, the "
-            f"sensor's error is {amount(ours.rmse_accepted, unit)}, against {others}."
+    rivals = [key for key in RIVALS if key in scores.index]
+    yield (
+        f"On {count(len(results), 'lab result')} that it had not seen, the sensor's error (RMSE) was "
+        f"{amount(ours.rmse, unit)}, and its 95% interval held {percent(ours.coverage)} of them."
+    )
+    if len(results) < ENOUGH or screened is not None:
+        others = ", ".join(f"{number(scores.loc[key, 'rmse'])} for {RIVALS[key]}" for key in rivals)
+        yield f"The error was {others}."
+    if screened is not None:
+        yield (
+            f"Most of it comes from {count(results['suspect'].sum(), 'suspect result')}, rejected by the "
+            "sensor or far from all others. If the lab was wrong there, the sensor's error is "
+            f"{amount(rms(errors_of(screened, method)), unit)}, and what follows holds."
         )
-    return words
+        results = screened
+    if len(results) < ENOUGH:
+        yield f"These are too few results to tell which is better: that takes at least {ENOUGH}."
+    else:
+        yield from (
+            _against(RIVALS[key], errors_of(results, method), errors_of(results, key)) for key in rivals
+        )
 
 
-def _against(name: str, row: pd.Series) -> str:
-    name = f"{name} ({number(row.rmse)})"
-    if row.comparison == "too few":
-        return f"Errors run so long that there are too few independent results to tell it from {name}."
+def errors_of(results: pd.DataFrame, method: str) -> Floats:
+    return np.asarray(results[method] - results["value"])
+
+
+def _against(name: str, ours: Floats, theirs: Floats) -> str:
+    name, (ratio, low, high, outcome) = f"{name} ({number(rms(theirs))})", compare(ours, theirs)
+    if outcome == "too few":
+        return f"Errors come in runs so long that there are too few results to tell it from {name}."
     opening = {"better": "It beats", "worse": "It loses to", "unclear": "It cannot be told apart from"}
-    if not np.isfinite(row.ratio):
-        return f"{opening[row.comparison]} {name}."
-    low, high = change(row.ratio_low), change(row.ratio_high)
-    span = f"{high.removesuffix(' less')} to {low}" if row.ratio_high <= 1 else f"{low} to {high}"
-    return f"{opening[row.comparison]} {name}: {change(row.ratio)} error (95% confidence: {span})."
+    if not np.isfinite(ratio):
+        return f"{opening[outcome]} {name}."
+    ends = (change(high).removesuffix(" less"), change(low)) if high <= 1 else (change(low), change(high))
+    return f"{opening[outcome]} {name}: {change(ratio)} error (95% confidence: {' to '.join(ends)})."
 
 
-def concerns(scores: pd.DataFrame, results: pd.DataFrame, unit: str) -> Iterator[str]:
+def concerns(
+    scores: pd.DataFrame, results: pd.DataFrame, screened: pd.DataFrame | None, unit: str
+) -> Iterator[str]:
     """What the scores hold against deployment."""
     method, ours = scores.index[0], scores.iloc[0]
     total = len(results) + ours.missing
     if ours.missing > _MOST_MISSING * total:
         yield f"The sensor had no estimate for {ours.missing:,} of {total:,} lab results."
+    if screened is not None:
+        yield "Suspect lab results decide the scores. Ask the lab whether they are right."
+        results = screened
     if len(results) < ENOUGH:
-        yield f"Too few results to tell: {len(results)} were scored, and {ENOUGH} are needed. Export more."
+        yield f"Too few results to tell: {len(results)} count, and {ENOUGH} are needed. Export more history."
         return
-    if rejections_dominate(results, method):
-        yield "Results that the sensor rejected decide the scores. Ask the lab whether they are right."
-        results = results[~results["rejected"]]
-    errors = {key: (results[key] - results["value"]).to_numpy() for key in scores.index}
+    errors = {key: errors_of(results, key) for key in scores.index}
     for key in [key for key in ("hold", "pls+bias") if key in errors]:
         outcome = compare(errors[method], errors[key]).comparison
         if outcome == "worse":

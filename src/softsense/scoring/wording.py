@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from softsense.clock import Clock
-from softsense.settings.sensor import SensorSettings
+from softsense.settings.sensor import Method, PaperSettings
 
 BASELINES = {
     "hold": "Hold the last lab result",
@@ -16,15 +16,13 @@ BASELINES = {
 _METHODS = {"paper": "Paper's multi-model", "knn": "Traditional multi-model", "single": "Single GP"}
 
 
-def label(settings: SensorSettings) -> str:
+def label(method: Method, paper: PaperSettings) -> str:
     """A sensor's method, with how it is fed lab results."""
-    if settings.method == "auto":
+    if method == "auto":
         return "softsense (auto)"
-    fed = settings.paper.autoregressive
-    if fed is None:
-        fed = settings.method == "paper"
-    mode = {"measured": "measured feedback", "estimate": "free run"}[settings.paper.feedback]
-    return f"{_METHODS[settings.method]} ({mode if fed else 'no feedback'})"
+    fed = method == "paper" if paper.autoregressive is None else paper.autoregressive
+    mode = {"measured": "measured feedback", "estimate": "free run"}[paper.feedback]
+    return f"{_METHODS[method]} ({mode if fed else 'no feedback'})"
 
 
 def number(value: float, figures: int = 3, sign: str = "") -> str:

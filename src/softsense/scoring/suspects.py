@@ -1,0 +1,36 @@
+"""Lab results that may be the lab's mistake. They are scored like any other, but the reader is told."""
+
+import numpy as np
+import pandas as pd
+
+from softsense.scoring.ledger import Ledger
+from softsense.scoring.trial import Trial
+from softsense.sensor import Replay, SoftSensor
+
+_FAR = 3  # ranges of the training results, from their middle
+
+
+def judge_entries(trial: Trial, replay: Replay, sensor: SoftSensor) -> pd.DataFrame:
+    """A row per ledger entry. One is suspect if the sensor refused it, or it is far from all training."""
+    ledger, until = trial.ledger, trial.records.until
+    table = replay.labs.iloc[ledger.report].set_index("sampled_at")
+    left_out = sensor.left_out().groupby(["sampled_at", "value"])["reason"].first()
+    unused = left_out.reindex(pd.MultiIndex.from_arrays([table.index, table["value"]])).to_numpy(object)
+    reason = np.where(table["outcome"] == "rejected", table["reason"], np.where(pd.isna(unused), "", unused))
+    rejected = reason != ""
+    trained = ledger.value[~rejected & (ledger.known <= until)]
+    far = np.abs(ledger.value - (trained.min() + trained.max()) / 2) > _FAR * (np.ptp(trained) or np.inf)
+    reason = np.where(far & ~rejected, "far from all training results, but not rejected", reason)
+    return table[["value", "sample_id"]].assign(rejected=rejected, suspect=rejected | far, reason=reason)
+
+
+def suspects_dominate(results: pd.DataFrame, method: str) -> bool:
+    """Whether a few suspect results account for most of the sensor's squared error."""
+    squares, suspect = (results[method] - results["value"]) ** 2, results["suspect"]
+    return bool(squares[suspect].sum() > 0.5 * squares.sum() and suspect.mean() < 0.2)
+
+
+def without_suspects(ledger: Ledger, trial: Trial, results: pd.DataFrame) -> Ledger:
+    """`ledger`, less the scored results that are suspect."""
+    suspect = trial.ledger.result[trial.entries[results["suspect"].to_numpy()]]
+    return ledger.take(~np.isin(ledger.result, suspect))

@@ -1,0 +1,141 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from softsense import SoftSensor, backtest
+from softsense.errors import SettingsError
+from softsense.report import figures, write_report
+from softsense.report.drawing import peaks
+from softsense.scoring import review
+from softsense.settings.base import seconds
+from softsense.settings.config import load_config
+from softsense.simulate import linear_plant
+
+QUICK = {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5}
+
+
+def gain_rows(page):
+    body = re.search(r'<table id="gains">.*?<tbody>(.*?)</tbody>', page.body, re.S)[1]
+    rows = [re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row, re.S) for row in body.split("</tr>")[:-1]]
+    return {html.unescape(row[0]): [re.sub("<.*?>", "", cell) for cell in row[1:]] for row in rows}
+
+
+@pytest.fixture(scope="module")
+def plant():
+    return linear_plant(seed=1, days=60, period="5min")
+
+
+@pytest.fixture(scope="module")
+def page(plant, write):
+    """The first tag that matters is given the wrong sign, the second the right one, and one result slips."""
+    wrong, right = plant.dead_times.index[:2]
+    tags = {
+        wrong: {"sign": "-+"[int(plant.gains[wrong] < 0)]},
+        right: {"sign": "+-"[int(plant.gains[right] < 0)]},
+    }
+    lab = plant.lab.copy()
+    lab.loc[lab.index[-20], plant.target] *= 10
+    return write(
+        backtest(plant.process, lab, target=plant.target, tags=tags, paper=QUICK, bounds=(0, np.inf))
+    )
+
+
+def test_gains_are_recovered_within_15_percent_and_dead_times_within_20_minutes(plant, page):
+    rows, relevant = gain_rows(page), plant.dead_times.index
+    assert set(list(rows)[: len(relevant)]) == set(relevant)
+    for tag in relevant:
+        _, gain, _, _, dead_time, *_ = rows[tag]
+        assert float(gain) == pytest.approx(plant.gains[tag], rel=0.15)
+        assert seconds(dead_time) == pytest.approx(plant.dead_times[tag], abs=20 * 60)
+    assert all(int(rows[tag][0].strip("%")) <= 1 for tag in plant.gains.index.drop(relevant))
+
+
+def test_a_gain_against_its_expected_sign_is_flagged_at_the_top(plant, page):
+    wrong, right = plant.dead_times.index[:2]
+    top = re.search(r'<section id="verdict".*?</section>', page.body, re.S)[0]
+    assert f"The gain of {wrong}" in top and right not in top and "before deployment</h2>" in top
+    assert [tag for tag, row in gain_rows(page).items() if "contradicted" in row[-1]] == [wrong]
+
+
+def test_a_slipped_result_is_shown_and_listed_without_flattening_the_trend(plant, page):
+    value = plant.lab[plant.target].iloc[-20]
+    low, high = page.charts["trend"]["layout"]["yaxis"]["range"]
+    rejected = page.trace("trend", "Rejected")
+    assert high < 2 * value and low < rejected["y"][-1] < high
+    assert rejected["text"][-1].startswith(f"{10 * value:g}: ")
+    assert "Rejected in the test" in page.body
+
+
+def test_the_printed_config_gives_the_same_settings(page, awkward, tmp_path):
+    for each in (page, awkward):
+        written = html.unescape(re.search(r'<pre id="config">(.*?)</pre>', each.body, re.S)[1])
+        (tmp_path / "again.toml").write_text(written, encoding="utf-8")
+        assert (
+            load_config(tmp_path / "again.toml").sensor().model_dump()
+            == each.result.sensor.settings.model_dump()
+        )
+
+
+def test_no_line_crosses_a_hole_in_the_export(awkward):
+    for name in ("Estimate", "95% interval"):
+        trace = awkward.trace("trend", name)
+        drawn = ~np.isnan(np.diff(trace["y"]))
+        assert np.abs(np.diff(pd.to_datetime(trace["x"], format="ISO8601")))[drawn].max() < pd.Timedelta("2h")
+
+
+def test_regimes_are_drawn_with_weights_that_sum_to_one(awkward):
+    weights = np.array([trace["y"] for trace in awkward.charts["regime_weights"]["data"]])
+    assert len(weights) == len(awkward.charts["regime_map"]["data"]) == 3
+    np.testing.assert_allclose(weights.sum(axis=0), 1)
+    assert "&lt;u&gt;I/O Timeout&lt;/u&gt;" in awkward.body
+
+
+def test_a_year_of_minutes_stays_under_10_mb_and_keeps_its_peaks(write):
+    times = pd.date_range("2023-01-01", periods=525_600, freq="min")
+    rng = np.random.default_rng(0)
+    x = np.sin(np.arange(len(times)) / 3000) + 0.02 * rng.normal(size=len(times))
+    x[[400_001, 500_003]] = 1.4, -1.4
+    process = pd.DataFrame({"x": x}, times)
+    process.iloc[370_000:390_000:3] = np.nan  # a status that flickers
+    lab = pd.DataFrame({"y": 10 + x + 0.02 * rng.normal(size=len(x))}, times).iloc[::4801]
+    page = write(backtest(process, lab, target="y", method="single", paper=QUICK))
+    estimates, drawn = page.result.estimates.query("not training"), page.trace("trend", "Estimate")["y"]
+
+    assert page.path.stat().st_size < 10e6
+    assert {estimates["estimate"].max(), estimates["estimate"].min()} <= set(drawn)
+    assert np.nanmax(page.trace("trend", "95% interval")["y"]) >= estimates["upper"].max()
+
+
+@pytest.mark.parametrize("n", [10, 301, 9_999, 100_003])
+def test_thinning_keeps_every_lone_peak_and_gap(n):
+    values = np.zeros(n)
+    marked = [0, n // 3, n // 2, n - 1]
+    values[marked] = 5, -5, np.nan, 7
+    kept = peaks(values, 300)
+    assert len(kept) <= 300 and set(marked) <= set(kept)
+
+
+def test_a_report_for_fit_describes_the_saved_model_and_says_whose_the_scores_are(plant, write):
+    process, lab = plant.process[:"2024-01-15"], plant.lab[:"2024-01-15"]
+    saved = SoftSensor(plant.target, paper=QUICK).fit(process, lab)
+    page = write(review(saved, process, lab))
+    ends = [trace["y"][0] for trace in page.charts["responses-0"]["data"] if trace["name"] == "Gain"]
+    assert ends == list(saved.gains()["gain"].iloc[: len(ends)])
+    assert ends[0] != page.result.tested.gains()["gain"].iloc[0]
+    assert "those of a twin" in page.body
+
+
+def test_figures_for_notebooks(page, awkward):
+    assert figures(page.result)["trend"].data[1].name == "Estimate"
+    assert list(figures(page.result.sensor)) == ["step_responses"]
+    assert set(figures(awkward.result)) >= {"parity", "residuals", "error_by_age", "lab_rates", "regime_map"}
+    assert "<i>" not in awkward.result._repr_html_()
+
+
+def test_a_missing_folder_is_named_and_nothing_is_left(page, tmp_path):
+    with pytest.raises(SettingsError, match="nowhere"):
+        write_report(page.result, tmp_path / "nowhere" / "report.html")
+    assert list(tmp_path.iterdir()) == []

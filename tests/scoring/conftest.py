@@ -1,0 +1,31 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from softsense import backtest
+
+QUICK = {"target": "y", "paper": {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5}}
+
+
+@pytest.fixture(scope="session")
+def plant():
+    """Hourly rows, and a result every 4 h that is reported 2 h later. `a` acts late, and `b` on a curve."""
+    rng = np.random.default_rng(0)
+    times = pd.date_range("2024-01-01", periods=480, freq="h", name="time")
+    process = pd.DataFrame(rng.normal(size=(480, 3)), times, ["a", "b", "c"])
+    y = 20 + 2 * process["a"].shift(2, fill_value=0) - process["b"] ** 2 + 0.1 * rng.normal(size=480)
+    lab = pd.DataFrame({"y": y, "reported_at": times + pd.Timedelta("2h")}).iloc[::4]
+    return process, lab.assign(sample_id=[f"S{i}" for i in range(len(lab))])
+
+
+@pytest.fixture(scope="session")
+def score(plant):
+    def run(process=plant[0], lab=plant[1], **settings):
+        return backtest(process, lab, **QUICK | settings)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def result(score):
+    return score()

@@ -1,0 +1,194 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from softsense import SoftSensor, backtest
+from softsense.errors import DataError
+from softsense.scoring import review
+
+METHODS = ["auto", "paper", "knn", "single", "hold", "pls+bias", "lwpls"]
+
+
+def rmse(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def test_scores_are_those_of_predict_on_the_last_30_percent(plant, result):
+    process, lab = plant
+    truth = lab["y"].iloc[84:]
+    estimates = result.sensor.predict(process, lab).loc[truth.index]
+    errors = estimates["estimate"] - truth
+    held = rmse(lab["y"].shift().iloc[84:] - truth)
+
+    assert list(result.scores.index) == METHODS
+    assert result.until == truth.index[0]
+    assert result.scores.loc["hold", "rmse"] == pytest.approx(held)
+    expected = {
+        "scored": 36,
+        "rmse": rmse(errors),
+        "mre": (errors / truth).abs().mean(),
+        "maxe": (errors / truth).abs().max(),
+        "bias": errors.mean(),
+        "coverage": truth.between(estimates["lower"], estimates["upper"]).mean(),
+        "skill": 1 - rmse(errors) / held,
+    }
+    assert result.scores.loc["auto", list(expected)].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("feedback", ["measured", "estimate"])
+def test_a_rival_scores_as_it_does_when_chosen(score, feedback):
+    paper = {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5, "feedback": feedback}
+    chosen, rival = score(method="paper", paper=paper), score(method="single", paper=paper)
+    assert list(chosen.scores.index) == METHODS[1:]
+    pd.testing.assert_frame_equal(chosen.results[METHODS[1:]], rival.results[METHODS[1:]])
+    assert {"measured": "measured feedback", "estimate": "free run"}[feedback] in chosen.table().index[0]
+    assert "no feedback" in rival.table().index[0]
+
+
+def test_nothing_later_changes_any_methods_estimate(plant, score, result):
+    process, lab = (table.copy() for table in plant)
+    now = result.results.index[15]
+    process[process.index > now] *= -3
+    lab.loc[lab["reported_at"] > now, "y"] += 1
+    changed = score(process, lab).results[METHODS]
+    pd.testing.assert_frame_equal(changed[:now], result.results[METHODS][:now], rtol=1e-9)
+    assert (changed.iloc[-1] != result.results[METHODS].iloc[-1]).all()
+
+
+def test_with_no_delay_no_estimate_sees_its_own_result(plant, score):
+    lab = plant[1][["y"]]
+    changed = lab.copy()
+    changed.iloc[100] += 0.2
+    before, after = (score(lab=each, lab_delay=0) for each in (lab, changed))
+    time = lab.index[100]
+    np.testing.assert_allclose(
+        after.results.loc[time, METHODS].tolist(), before.results.loc[time, METHODS].tolist()
+    )
+    assert after.results.loc[time, "hold"] == lab["y"].iloc[99]
+    assert "as soon as they are sampled" in after.assumption
+
+
+def test_an_unknown_delay_is_stated_wherever_the_scores_are(plant, score):
+    result = score(lab=plant[1][["y"]])
+    for shown in (repr(result), result._repr_html_(), result.to_dict()["assumption"]):
+        assert "when the next sample is taken" in shown
+
+
+def test_corrections_score_at_their_final_value_and_withdrawals_not_at_all(plant, score, tmp_path):
+    lab = plant[1].assign(status="Final")
+    later = lab.iloc[[95, 100, 105]].copy()  # a correction, a withdrawal and a retry
+    later["reported_at"] += pd.Timedelta("4h")
+    later["y"] += [0.3, 0, 0]
+    later["status"] = ["Final", "Cancelled", "Final"]
+    pd.concat([lab, later]).rename_axis("sampled_at").to_csv(tmp_path / "lab.csv")
+    results = score(lab=tmp_path / "lab.csv", until=lab.index[84]).results
+
+    assert list(results.index) == list(lab.index[84:].drop(lab.index[100]))
+    assert results.loc[lab.index[95], "value"] == pytest.approx(lab["y"].iloc[95] + 0.3)
+    # The correction came after the next sample, so hold still had the first value then.
+    assert results.loc[lab.index[96], "hold"] == pytest.approx(lab["y"].iloc[95])
+
+
+@pytest.mark.parametrize("method", ["auto", "single"])
+def test_a_slipped_decimal_point_is_scored_and_explained(plant, score, result, method):
+    lab = plant[1].copy()
+    lab.loc[lab.index[[30, 100]], "y"] *= 10
+    slipped = score(lab=lab, method=method)
+
+    assert slipped.scores["scored"].eq(36).all() and slipped.scores["rmse"].min() > 20
+    without = slipped.table()["No suspects"].astype(float).set_axis(slipped.scores.index)
+    for key in {method, "hold", "pls+bias", "lwpls"}:
+        assert without[key] < 1.5 * result.scores.loc[key, "rmse"]
+    assert slipped.lab_rates["hold"].max() < 10
+    assert "from 1 suspect result" in slipped.verdict
+    assert any("Suspect" in concern for concern in slipped.concerns)
+    assert list(slipped.lab_results.query("suspect").index) == list(lab.index[[30, 100]])
+
+
+def test_results_without_an_estimate_are_counted(plant, score):
+    process = plant[0].assign(running=1.0)
+    process.iloc[400:420, -1] = 0
+    result = score(process.drop(process.index[440:460]), down_when="running < 1")
+    # Five samples fall in the stop, and two more than ten hours into the hole.
+    assert result.scores["missing"].eq(7).all() and result.scores["scored"].eq(29).all()
+    assert any("No estimate for 7 lab results" in note for note in result.notes)
+    assert any("7 of 36" in concern for concern in result.concerns)
+
+
+def test_relative_errors_are_undefined_at_zero(plant, score):
+    lab = plant[1].assign(y=plant[1]["y"] - plant[1]["y"].iloc[100])
+    result = score(lab=lab)
+    assert set(result.table()["MRE"]) == set(result.table()["MAXE"]) == {"undefined"}
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["scores"]["auto"]["mre"] is None
+    assert any("undefined" in note for note in result.notes)
+
+
+def test_a_constant_target_gives_no_inf_or_nan(plant, score):
+    result = score(lab=plant[1].assign(y=5.0))
+    json.dumps(result.to_dict(), allow_nan=False)
+    assert result.scores["rmse"].max() < 1e-6
+    assert not {"nan", "inf", "nan%"} & set(repr(result).split())
+    assert "beats" not in result.verdict and "loses" not in result.verdict
+
+
+def test_few_results_are_too_few_to_tell(plant, score):
+    result = score(until=plant[1].index[-5])
+    assert set(result.scores["comparison"].dropna()) == {"too few"}
+    assert "too few results to tell" in result.verdict and "beats" not in result.verdict
+    assert result.concerns
+
+
+def test_a_good_sensor_raises_no_concern_and_a_useless_one_does(plant, score, result):
+    assert "It beats holding the last lab result" in result.verdict
+    assert result.concerns == ()
+    wandering = plant[1].assign(y=50 + np.cumsum(np.random.default_rng(1).normal(0.5, 0.3, 120)))
+    concerns = " ".join(score(lab=wandering, method="single").concerns)
+    assert "worse than holding" in concerns and "reads low" in concerns
+
+
+def test_rows_without_a_clock_and_a_target_column(plant):
+    table = plant[0].join(plant[1]["y"]).reset_index(drop=True)
+    by_row = backtest(table, target="y", lab_delay=2, method="single")
+    by_time = backtest(table, target="y", lab_delay="2h", period="1h", method="single")
+    assert "before row 336" in by_row.heading and by_time.heading == by_row.heading
+    assert by_row.scores.loc["hold", "rmse"] == by_time.scores.loc["hold", "rmse"]
+
+
+@pytest.mark.parametrize(
+    ("results", "until", "message"),
+    [
+        (120, "2025-01-01", "left to score after --until"),
+        (9, None, "Only 9 lab results"),
+        (120, "2023-01-01", "nothing to train"),
+    ],
+)
+def test_a_split_that_cannot_work_says_why(plant, score, results, until, message):
+    with pytest.raises(DataError, match=message):
+        score(lab=plant[1].iloc[:results], until=until)
+
+
+def test_progress_only_moves_forward(score):
+    seen = []
+    score(progress=lambda fraction, what: seen.append(fraction))
+    assert np.diff(seen).min() > -1e-12 and seen[0] >= 0 and seen[-1] == pytest.approx(1)
+
+
+def test_review_never_scores_a_sensor_on_its_training_results(plant, result):
+    everything = SoftSensor(config=result.sensor.settings.model_copy(update={"until": None})).fit(*plant)
+    reviewed = review(everything, *plant)
+    assert reviewed.sensor is everything and reviewed.tested is not everything
+    pd.testing.assert_frame_equal(reviewed.scores, result.scores)
+    assert review(result.sensor, *plant).tested is result.sensor
+
+
+def test_half_the_lab_rate_is_a_replay_with_every_second_result(plant, result):
+    process, lab = plant
+    given = pd.concat([lab.iloc[:84], lab.iloc[85::2]])
+    estimates = result.sensor.predict(process, given)["estimate"]
+    rates = result.lab_rates
+    assert rates.loc["Half", "rmse"] == pytest.approx(rmse((estimates - lab["y"].iloc[84:]).dropna()))
+    assert rates.loc["All", "rmse"] == pytest.approx(result.scores.loc["auto", "rmse"])
+    assert list(rates["given"]) == [36, 18, 9]
+    assert result.error_by_age.index.min() == 4 * 3600 < result.error_by_age.index.max()

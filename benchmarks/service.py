@@ -224,9 +224,8 @@ def main(argv: list[str] | None = None) -> None:
     sections = {"soak": soak, "cycle": cycle, "route": route}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help="any of soak, cycle and route; by default all")
-    for name, default in dict(
-        steps=1_000_000, results=10_000, sensors=200, cycles=200, requests=3000
-    ).items():
+    sizes = {"steps": 1_000_000, "results": 10_000, "sensors": 200, "cycles": 200, "requests": 3000}
+    for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--folder", help="where to keep the journals; it should be on a real disk")
     options = parser.parse_args(argv)

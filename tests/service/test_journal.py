@@ -5,11 +5,13 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pandas as pd
 import pytest
 
+from softsense import SoftSensor
 from softsense.service.database import VERSION
 from softsense.service.faults import JournalError
 
@@ -166,3 +168,24 @@ def test_retention_keeps_what_a_restart_and_a_new_model_need(serving, train, pla
         rebuilt = http.get(HISTORY).json()[-1]
     assert "missing" not in rebuilt["reason"] and rebuilt["reason"] == restarted["reason"]
     assert abs(rebuilt["estimate"] - restarted["estimate"]) < restarted["std"]
+
+
+def test_a_journal_of_the_first_format_is_read_and_carried_on(serving, model, tmp_path):
+    (tmp_path / "state").mkdir()
+    with closing(sqlite3.connect(tmp_path / "state" / "journal.sqlite")) as connection:
+        connection.executescript(Path(__file__).with_name("journal-1.sql").read_text(encoding="utf-8"))
+    tags = {"acetone_flow": 1.2, "phenol_flow": 20, "inlet_temp": 65, "bed_temp_a": 70, "bed_temp_f": 80}
+    live = SoftSensor.load(model).start()
+    live.step("2024-01-15 00:00", tags)
+    live.step("2024-01-15 00:05", {"inlet_temp": None})
+    live.observe("2024-01-15 00:00", 75.0, sample_id="S1")
+    with serving() as http:
+        assert [(row["time"], row["status"], row["estimate"]) for row in http.get(HISTORY).json()] == [
+            ("2024-01-15T00:00:00", "good", 74.5),
+            ("2024-01-15T00:05:00", "uncertain", 74.25),
+        ]
+        assert [one["outcome"] for one in http.get("/sensors/phenol/labs").json()] == ["accepted"]
+        assert http.get("/sensors/phenol").json()["frozen"]
+        answer = http.post(READINGS, json={"time": "2024-01-15 00:10", "values": {}}).json()
+    assert answer["heartbeat"] == 3
+    assert answer["estimate"] == pytest.approx(live.step("2024-01-15 00:10", {}).estimate, abs=1e-9)

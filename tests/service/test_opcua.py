@@ -1,6 +1,7 @@
 """The OPC UA link against a real server on loopback, over SignAndEncrypt with a user name, in fast time."""
 
 import asyncio
+import shutil
 import signal
 import time
 from contextlib import asynccontextmanager, closing
@@ -148,10 +149,11 @@ async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plan
     assert all(one.Value.SourceTimestamp is None and one.Value.ServerTimestamp is None for one in rig.writes)
     assert {one.NodeId.Identifier for one in rig.writes} == {f"out.{field}" for field in simulator.OUTPUTS}
 
+    verdicts = [one for one in verdicts if one.outcome not in ("pending", "repeated")]
     assert len(verdicts) >= 3 and {one.outcome for one in verdicts} == {"accepted"}
     lab = plant.lab.loc[pd.to_datetime([one.sampled_at for one in verdicts])]
     assert list(lab["sample_id"]) == [one.sample_id for one in verdicts]
-    lab["reported_at"] = pd.to_datetime([one.reported_at + 1 for one in verdicts])
+    lab["reported_at"] = pd.to_datetime([one.reported_at for one in verdicts])
     replay = SoftSensor.load(model).predict(expected, lab)
     assert [row.estimate for row in rows] == pytest.approx(list(replay["estimate"]), abs=1e-9, rel=0)
 
@@ -187,16 +189,31 @@ async def test_a_server_stopped_and_restarted_needs_no_help(rig, plant):
         assert (held["status"], held["estimate"]) == ("uncertain", before["estimate"]) and "OPC UA" in held[
             "reason"
         ]
-        rig.wall.time += 12 * CYCLE
+        rig.wall.time += 150 * CYCLE
         assert views.sensor(station, "phenol")["estimate"] is None
         assert views.health(station)["status"] == "degraded"
 
         async with rig.plant():
             assert (await rig.cycles())["status"] == "good" and rig.node("out.status") == 0
             assert views.health(station)["status"] == "ok"
-        readings = rig.readings()
+        readings, verdicts = rig.readings(), rig.journal.verdicts(100)
+    missed = plant.lab[plant.lab["reported_at"].between(readings.index[-150], readings.index[-3])][
+        "sample_id"
+    ]
+    assert len(missed) > 1 and set(missed) <= {one.sample_id for one in verdicts if one.outcome == "accepted"}
     assert list(readings.index) == list(plant.process[readings.index[0] : readings.index[-1]].index)
     assert len(rig.written("out.estimate")) == 4, "no burst of writes for the cycles that were missed"
+
+
+@in_a_loop
+async def test_a_new_model_gets_the_tags_that_it_adds(rig, model, other_model, tmp_path):
+    rig.model = tmp_path / shutil.copy(other_model, tmp_path)
+    async with rig.plant(), rig.service() as station:
+        await rig.cycles()
+        shutil.copy(model, rig.model)
+        station.reload("phenol", "test")
+        await rig.cycles()
+        assert list(rig.readings()["inlet_temp"].notna())[-2:] == [False, True]
 
 
 @in_a_loop
@@ -204,7 +221,9 @@ async def test_short_channel_lifetimes_are_renewed_without_a_break(rig, caplog):
     async with rig.plant(), rig.service(channel_lifetime="1s"):
         await rig.cycles()
         [connection] = rig.source.server.bserver.clients
-        while connection.processor._connection.security_token.TokenId < 18:
+        channel = connection.processor._connection
+        first = channel.security_token.TokenId
+        while channel.security_token.TokenId < first + 3:
             await rig.cycles()
         assert rig.source.server.bserver.clients == [connection]
     assert "no link" not in caplog.text
@@ -248,13 +267,14 @@ async def test_the_heartbeat_stops_when_a_value_cannot_be_written_or_journalled(
 
 @in_a_loop
 async def test_a_result_with_no_sampling_time_is_dated_by_its_delay(rig, plant):
+    rig.source.history_rows = 0
     async with (
         rig.plant(),
         rig.service({"lab": {"value": simulator.NODE.format(tag="lab.value"), "delay": "2h"}}),
     ):
         start = pd.Timestamp(rig.wall.time + rig.shift)
         await rig.cycles(60)
-        verdicts = rig.journal.verdicts(100)
+        verdicts = [one for one in rig.journal.verdicts(100) if one.outcome != "pending"]
     new = plant.lab[plant.lab["reported_at"] > start].iloc[0]
     assert (verdicts[0].value, verdicts[0].outcome) == (new["phenol"], "accepted")
     assert pd.Timestamp(verdicts[0].sampled_at) == new["reported_at"] - pd.Timedelta(hours=2)
@@ -376,6 +396,8 @@ def test_the_live_demo_runs_and_ctrl_c_stops_all_of_it(launch, tmp_path):
     assert "simulated" in sensor["name"] and sensor["estimate"] is not None
     posted = http.post(f"/sensors/{sensor['name']}/readings", json={"time": sensor["time"], "values": {}})
     assert posted.status_code == 409 and "OPC UA" in posted.json()["detail"]
+    typed = {"sampled_at": sensor["time"][:16], "value": sensor["estimate"]}
+    assert http.post(f"/sensors/{sensor['name']}/labs", json=typed).json()["sampled_at"] == sensor["time"]
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[0] and process.returncode == 0
     assert list(tmp_path.iterdir()) == []

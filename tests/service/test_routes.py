@@ -1,5 +1,7 @@
 """Readings and lab results over HTTP."""
 
+import json
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -106,11 +108,13 @@ def test_bad_input_names_its_field_and_changes_nothing(http, story, model):
         (READINGS, '{"values": {}}', "time: this field is needed"),
         (READINGS, f"{{{NEXT}}}", "values: this field is needed"),
         (READINGS, f'{{{NEXT}, "values": [1]}}', "values"),
-        (READINGS, f'{{{NEXT}, "values": {{}}, "value": 1}}', "value: there is no such field"),
+        (READINGS, f'{{{NEXT}, "values": {{}}, "value": 1}}', "no field 'value'"),
         (READINGS, f'{{{NEXT}, "values": {{"inlet_temp": "hot"}}}}', "inlet_temp"),
-        (READINGS, f'{{{NEXT}, "values": {{"inlet_temp": [NaN]}}}}', "values.inlet_temp"),
-        (READINGS, f'{{{NEXT}, "values": {{"inlet_temp": 1{"0" * 400}}}}}', "values.inlet_temp"),
-        (READINGS, f'{{{NEXT}, "values": {{"\\ud800": 1}}}}', "values"),
+        (READINGS, f'{{{NEXT}, "values": {{"inlet_temp": [NaN]}}}}', "values: 'inlet_temp'"),
+        (READINGS, f'{{{NEXT}, "values": {{"inlet_temp": 1{"0" * 400}}}}}', "values: 'inlet_temp'"),
+        (READINGS, f'{{{NEXT}, "values": {{"\\ud800": 1}}}}', "JSON"),
+        ("/readings", f'{{"phenol": {{{NEXT}, "values": {{"\\ud800": 1}}}}}}', "phenol.values"),
+        (LABS, f'{{{SAMPLED}, "value": 70, "sample_id": "\\ud800"}}', "sample_id"),
         (READINGS, f'[{{{NEXT}, "values": {{}}}}, {{"time": "soon", "values": {{}}}}]', "1.time"),
         (READINGS, f'[{{{NEXT}, "values": {{}}}}, {{"time": "2024-01-01 00:00", "values": {{}}}}]', "time"),
         (READINGS, f'[{{{NEXT}, "values": {{}}}}, {{"values": {{}}}}]', "1.time"),
@@ -131,7 +135,10 @@ def test_bad_input_names_its_field_and_changes_nothing(http, story, model):
         ],
         (READINGS, '{"time": ', "JSON"),
         (READINGS, "[" * 100_000, "body"),
+        (LABS, "[" * 100_000, "body"),
         (READINGS, "7", "body"),
+        (READINGS, json.dumps({"time": 0, "values": dict.fromkeys(range(10_001), 0)}), "at most 10,000"),
+        ("/readings", json.dumps(dict.fromkeys(range(10_001), 0)), "at most 10,000"),
         (LABS, f"{{{SAMPLED}}}", "value"),
         *[
             (LABS, f'{{{SAMPLED}, "value": {value}}}', "value")

@@ -3,11 +3,11 @@
 import logging
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from starlette.requests import ClientDisconnect
 from starlette.types import Lifespan
 
 from softsense.errors import SoftSenseError
@@ -15,7 +15,7 @@ from softsense.service import schemas, views
 from softsense.service.faults import ConflictError, JournalError, UnknownSensorError
 from softsense.service.guards import Guard
 from softsense.service.metrics import StationCollector
-from softsense.service.routes import acting_routes, feeding_routes, looking_routes, reply
+from softsense.service.routes import add_acting_routes, add_feeding_routes, add_looking_routes, reply
 from softsense.service.station import Station
 
 # Named here, because Windows looks media types up in its registry, where they are often wrong.
@@ -40,20 +40,21 @@ def create_app(station: Station, token: str | None, lifespan: Lifespan[FastAPI] 
     app.add_middleware(Guard, token=token, public=frozenset(_PAGE))
     app.exception_handler(SoftSenseError)(_refuse)
     app.exception_handler(RequestValidationError)(_name_the_field)
-    for routes in (feeding_routes, looking_routes, acting_routes):
-        app.include_router(routes(station))
+    app.exception_handler(ClientDisconnect)(lambda request, error: Response(status_code=400))
+    for add_routes in (add_feeding_routes, add_looking_routes, add_acting_routes):
+        add_routes(app.router, station)
 
     registry = CollectorRegistry()
     registry.register(StationCollector(station))
     ProcessCollector(registry=registry)
 
-    @app.get("/health", response_model=schemas.Health, tags=["state"])
+    @app.get("/health", response_model=schemas.Health)
     def health() -> Response:
         """200 while the journal and the OPC UA link work, and otherwise 503 with the faults."""
         state = views.health(station)
         return reply(state, 503 if state["faults"] else 200)
 
-    @app.get("/metrics", response_class=Response, tags=["state"])
+    @app.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """The sensors and the process, in Prometheus's format."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
@@ -75,16 +76,11 @@ async def _refuse(request: Request, error: SoftSenseError) -> Response:
 
 async def _name_the_field(request: Request, error: RequestValidationError) -> Response:
     """One sentence about one field. FastAPI's own answer repeats the input, and fails on a NaN in it."""
-    # A body may be one item or a list. The complaint that it is not the other is no help.
-    fault: dict[str, Any] = max(error.errors(), key=lambda fault: len(fault["loc"]))
+    fault = error.errors()[0]
     if fault["type"] == "json_invalid":
-        detail = f"The body is not valid JSON, at character {fault['loc'][-1]}."
+        detail = f"The body is not valid JSON: {fault['ctx']['error']}."
     else:
-        field = ".".join(str(part) for part in fault["loc"][1:] if not _is_type_name(part)) or "body"
-        cure = {"missing": "this field is needed", "extra_forbidden": "there is no such field"}
-        detail = f"{field[:200]}: {cure.get(fault['type'], fault['msg'].removeprefix('Value error, '))}."
+        field = ".".join(str(part) for part in fault["loc"][1:] if part not in schemas.SHAPES) or "body"
+        cure = "this field is needed" if fault["type"] == "missing" else fault["msg"]
+        detail = f"{field[:200]}: {cure.removeprefix('Value error, ')}."
     return reply({"detail": detail.encode(errors="replace").decode()}, 422)
-
-
-def _is_type_name(part: object) -> bool:
-    return part in ("Reading", "Lab", "list[Reading]", "list[Lab]")

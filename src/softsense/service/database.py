@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +58,13 @@ class Database:
         self.fault: str | None = None
         """Why the last write failed, until one succeeds."""
         self._owner = _claim(folder)
-        try:
+        with ExitStack() as undo:
+            undo.callback(self._owner.close)
             with self._explained():
                 self._connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+                undo.callback(self._connection.close)
                 self._prepare()
-        except JournalError:
-            self._owner.close()
-            raise
+            undo.pop_all()
 
     def _prepare(self) -> None:
         [(application,)], [(version,)] = self.run("PRAGMA application_id"), self.run("PRAGMA user_version")
@@ -75,6 +75,7 @@ class Database:
             raise JournalError(
                 f"{self.path} has format {version}, newer than this program's {VERSION}. Upgrade softsense."
             )
+        self.run("PRAGMA page_size = 8192")  # a reading over a quarter of a page takes a page to itself
         self.run("PRAGMA journal_mode = WAL")
         self.run("PRAGMA synchronous = FULL")  # acknowledged means on the disk, even if the power fails
         self.run(f"PRAGMA journal_size_limit = {2**26}")

@@ -30,7 +30,7 @@ def run(folder: Path, ready: Callable[[str], None]) -> None:
         state = Path(temporary)
         sensor.save(state / f"{NAME}.softsense")
         shift = Timebase(sensor.clock, by_wall=True).shift
-        wall = Wall.starting(sensor.clock.tick(start + pd.Timedelta(hours=12)) - shift, SPEED)
+        wall = Wall.starting(sensor.clock.tick(start + pd.Timedelta(days=1)) - shift, SPEED)
         password = secrets.token_urlsafe()
         (state / "password").write_text(password, encoding="utf-8")
         source = simulator.PlantServer(plant, wall, shift, state, "demo", password)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
@@ -13,10 +15,14 @@ from softsense.service import schemas, views
 from softsense.service.faults import ConflictError
 from softsense.service.journal import EARLIEST, LATEST
 from softsense.service.replica import Reading
+from softsense.service.schemas import Readings
 from softsense.service.station import Station
 from softsense.service.times import Timebase
 
-Readings = schemas.Reading | list[schemas.Reading]
+_READINGS: TypeAdapter[Readings] = TypeAdapter(Readings)
+_ONE = {"$ref": "#/components/schemas/Reading"}
+_SCHEMA = {"oneOf": [_ONE, {"type": "array", "items": _ONE}]}
+_INLINE_BYTES = 4096
 Limit = Annotated[int, Query(ge=1, le=100_000, description="The most rows to give. The last are kept.")]
 
 
@@ -25,9 +31,8 @@ def reply(content: object, status: int = 200) -> Response:
     return Response(to_json(content), status, media_type="application/json")
 
 
-def feeding_routes(station: Station) -> APIRouter:
+def add_feeding_routes(router: APIRouter, station: Station) -> None:
     """The routes that bring readings and lab results."""
-    router = APIRouter(tags=["data"])
 
     def ticked(name: str, body: Readings) -> list[Reading]:
         times = station[name].times
@@ -44,24 +49,41 @@ def feeding_routes(station: Station) -> APIRouter:
             for name, body in bodies.items()
         }
 
-    @router.post("/sensors/{name}/readings", response_model=schemas.Estimate | list[schemas.Estimate])
-    async def readings(name: str, body: Readings) -> Response:
+    def feed_one(name: str, text: bytes) -> Response:
+        try:
+            body = _READINGS.validate_json(text)
+        except ValidationError as error:
+            fault = error.errors(include_input=False)[0]
+            raise RequestValidationError([{**fault, "loc": ("body", *fault["loc"])}]) from None
+        return reply(feed({name: body})[name])
+
+    # The busiest route checks its own body and name: FastAPI would add a tenth of a millisecond.
+    @router.post(
+        "/sensors/{name}/readings",
+        response_model=schemas.Estimate | list[schemas.Estimate],
+        openapi_extra={
+            "parameters": [{"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}],
+            "requestBody": {"required": True, "content": {"application/json": {"schema": _SCHEMA}}},
+        },
+    )
+    async def readings(request: Request) -> Response:
         """Estimate from one reading, or from a list of them in time order."""
-        # One reading takes less time than a hop to another thread, unless it would have to wait.
-        if isinstance(body, schemas.Reading) and station.database.lock.acquire(blocking=False):
+        name, text = request.path_params["name"], await request.body()
+        # A hop to another thread costs as much as a small request, unless that would have to wait.
+        if len(text) <= _INLINE_BYTES and station.database.lock.acquire(blocking=False):
             try:
-                return reply(feed({name: body})[name])
+                return feed_one(name, text)
             finally:
                 station.database.lock.release()
-        return reply((await run_in_threadpool(feed, {name: body}))[name])
+        return await run_in_threadpool(feed_one, name, text)
 
     @router.post("/readings", response_model=dict[str, schemas.Estimate | list[schemas.Estimate]])
-    def readings_of_many(body: dict[schemas.Text, Readings]) -> Response:
+    def readings_of_many(body: Annotated[schemas.ReadingsByName, Body()]) -> Response:
         """Readings for many sensors, by name. All are taken, or none."""
         return reply(feed(body))
 
     @router.post("/sensors/{name}/labs", response_model=schemas.Decision | list[schemas.Decision])
-    def labs(name: str, body: schemas.Lab | list[schemas.Lab], request: Request) -> Response:
+    def labs(name: str, body: schemas.Labs, request: Request) -> Response:
         """Report, correct or withdraw one lab result, or a list of them."""
         times = station[name].times
         verdicts = station.report(
@@ -69,12 +91,9 @@ def feeding_routes(station: Station) -> APIRouter:
         )
         return reply(_like(body, [views.decision(verdict, times) for verdict in verdicts]))
 
-    return router
 
-
-def looking_routes(station: Station) -> APIRouter:
+def add_looking_routes(router: APIRouter, station: Station) -> None:
     """The routes that change nothing."""
-    router = APIRouter(tags=["state"])
 
     def between(name: str, since: str | None, until: str | None) -> tuple[int, int]:
         times = station[name].times
@@ -122,12 +141,9 @@ def looking_routes(station: Station) -> APIRouter:
         hour = 60 * SECOND if runner.times.clock.kind == "rows" else 3600 * SECOND
         return reply(views.trend(runner, round(hours * hour)))
 
-    return router
 
-
-def acting_routes(station: Station) -> APIRouter:
+def add_acting_routes(router: APIRouter, station: Station) -> None:
     """The routes of operators and engineers. Each answers with the sensor as it then stands."""
-    router = APIRouter(tags=["actions"])
 
     @router.post("/sensors/{name}/rewind", response_model=schemas.Sensor)
     def rewind(name: str, body: schemas.Rewind, request: Request) -> Response:
@@ -147,8 +163,6 @@ def acting_routes(station: Station) -> APIRouter:
         else:
             station.act(name, action, _caller(request))
         return reply(views.sensor(station, name))
-
-    return router
 
 
 def _each(body: Any) -> list[tuple[str, Any]]:

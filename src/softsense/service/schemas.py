@@ -1,15 +1,17 @@
 """What the HTTP routes take and give."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     StringConstraints,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
+    Tag,
+    model_validator,
 )
 
 from softsense.engine.labs import Outcome
@@ -18,35 +20,57 @@ Text = Annotated[str, StringConstraints(strict=True, max_length=1000)]
 Status = Literal["good", "uncertain", "bad"]
 
 
-def _expecting(what: str) -> WrapValidator:
-    """One plain complaint in place of one for each member of a union."""
+MAX_NAMES = 10_000
 
-    def check(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+# Each check stops at its first complaint. Pydantic would gather one for every key of a huge request.
+
+
+def _few(names: object) -> object:
+    if isinstance(names, dict) and len(names) > MAX_NAMES:
+        raise ValueError(f"expected at most {MAX_NAMES:,} names")
+    return names
+
+
+def _values(values: object) -> object:
+    if not isinstance(_few(values), dict):
+        return values
+    checked: dict[str, float | str | None] = {}
+    for tag, value in cast(dict[str, Any], values).items():
         try:
-            checked = handler(value)
-        except ValueError:
-            raise ValueError(f"expected {what}") from None
-        return None if isinstance(checked, float) and not math.isfinite(checked) else checked
+            checked[tag] = value if value is None or isinstance(value, str) else float(value)
+        except (TypeError, OverflowError):
+            raise ValueError(f"{tag!r:.100} must be a number, text, or null for a bad reading") from None
+        if isinstance(value, float) and not math.isfinite(value):
+            checked[tag] = None
+    return checked
 
-    return WrapValidator(check)
+
+def _text_or_whole(value: object) -> object:
+    if type(value) not in (str, int):
+        raise ValueError("expected text or a whole number")
+    return value
 
 
-Time = Annotated[
-    Text | Annotated[int, Field(strict=True)], _expecting("a time like 2024-03-15 06:00, or a row number")
-]
-Value = Annotated[float | Text | None, _expecting("a number, text for a text tag, or null for a bad reading")]
-SampleId = Annotated[Text | Annotated[int, Field(strict=True)] | None, _expecting("text or a whole number")]
+Time = Annotated[Text | int, BeforeValidator(_text_or_whole)]
+SampleId = Time
 
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, body: object) -> object:
+        if isinstance(body, dict) and (unknown := body.keys() - cls.model_fields):
+            raise ValueError(f"there is no field {min(unknown)!r:.100}, only {', '.join(cls.model_fields)}")
+        return body
 
 
 class Reading(_Request):
     """The tags at one time."""
 
     time: Time
-    values: dict[Text, Value]
+    values: Annotated[dict[Text, float | Text | None], BeforeValidator(_values)]
     """A tag left out is unchanged, and null is a bad reading. Tags that the model lacks are only kept."""
 
 
@@ -57,7 +81,20 @@ class Lab(_Request):
     value: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None
     reported_at: Time | None = None
     """When it became known. By default, at the last reading."""
-    sample_id: SampleId = None
+    sample_id: SampleId | None = None
+
+
+ONE, MANY = "<one>", "<many>"
+SHAPES = ONE, MANY, "constrained-str", "int", "float"
+"""What pydantic calls the members of a union, when it says where a fault lies."""
+_BY_SHAPE = Discriminator(lambda body: MANY if isinstance(body, list) else ONE)
+Readings = Annotated[
+    Annotated[Reading, Tag(ONE)] | Annotated[list[Reading], Field(fail_fast=True), Tag(MANY)], _BY_SHAPE
+]
+Labs = Annotated[Annotated[Lab, Tag(ONE)] | Annotated[list[Lab], Field(fail_fast=True), Tag(MANY)], _BY_SHAPE]
+
+
+ReadingsByName = Annotated[dict[Text, Readings], BeforeValidator(_few)]
 
 
 class Rewind(_Request):

@@ -12,6 +12,8 @@ from softsense.service.times import moment, unix
 Changes = tuple[list[int], list[ua.DataValue]]
 """When a node changed, in Unix nanoseconds, and to what."""
 
+_UNKNOWN = ua.DataValue()
+
 
 async def read_history(session: Session, nodes: Iterable[str], start: int, end: int) -> dict[str, Changes]:
     """Each node's changes between two times. Empty if the server has kept none."""
@@ -29,17 +31,20 @@ async def read_history(session: Session, nodes: Iterable[str], start: int, end: 
     return {node: _changes([*values, current[node]]) for node, values in kept.items()}
 
 
+def value_at(changes: Changes, time: int) -> ua.DataValue:
+    """What a node held at a time: an empty value if that is not known."""
+    times, values = changes
+    passed = bisect_right(times, time)
+    return values[passed - 1] if passed else _UNKNOWN
+
+
 def rebuild(
     history: Mapping[str, Changes], nodes: Mapping[str, str], text: Collection[str], times: Sequence[int]
 ) -> list[Reading]:
     """A reading at each time from the first of which anything is known. Tags keep their last value."""
     rows: list[Reading] = []
     for time in times:
-        values = {}
-        for tag, node in nodes.items():
-            changed, data = history[node]
-            passed = bisect_right(changed, time)
-            values[tag] = reading(data[passed - 1], tag in text) if passed else None
+        values = {tag: reading(value_at(history[node], time), tag in text) for tag, node in nodes.items()}
         if rows or any(value is not None for value in values.values()):
             rows.append((time, values))
     return rows

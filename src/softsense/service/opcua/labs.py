@@ -41,9 +41,10 @@ class LabWatch:
         labs = []
         try:
             if (sampled := self._sampled(data, now)) is not None:
+                reported = max(sampled, now + self.station[self.name].times.shift)
                 sample_id = texts.get("sample_id")
                 labs.append(
-                    {"sampled_at": sampled, "reported_at": None, "value": value, "sample_id": sample_id}
+                    {"sampled_at": sampled, "reported_at": reported, "value": value, "sample_id": sample_id}
                 )
         except DataError as error:
             log.warning("%s: a lab result from OPC UA was not used. %s", self.name, error)

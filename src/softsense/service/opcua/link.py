@@ -22,6 +22,7 @@ from softsense.service.times import nanoseconds
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 10.0
 _REFILL_SECONDS = 60
 _REFILL_ROWS = 20_000
+_HARMLESS_ROWS = 2  # a gap this short is not worth making the next cycle wait for
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,12 @@ class Link:
         self.names = list(filter(settings.on_opcua, station.runners))
         self.cycle = nanoseconds(self.settings.cycle)
         self._identity = load_identity(self.settings, station.state)
-        self._watches = [
-            LabWatch(station, name, lab) for name in self.names if (lab := settings.sensor(name).lab)
-        ]
+        self._watches = {
+            name: LabWatch(station, name, lab) for name in self.names if (lab := settings.sensor(name).lab)
+        }
         self.waiting_for: int | None = None
         """The time of the next cycle, while connected."""
+        self._wired: dict[str, tuple[str, dict[str, str]]] = {}
         self._may_refill = True
         self._wait = _FIRST_WAIT
         written = [node for name in self.names for node in output_nodes(name, settings).values()]
@@ -111,7 +113,7 @@ class Link:
         readings: dict[str, list[Reading]] = {}
         stalled = {}
         try:
-            for watch in self._watches:
+            for watch in self._watches.values():
                 watch.look(data, now)
             for name, nodes in tags.items():
                 runner = self.station[name]
@@ -129,19 +131,24 @@ class Link:
 
     async def _refill(self, session: Session, until: int) -> bool:
         """Fill any gap before `until` from the server's history. Nothing is written for those times."""
-        gaps = {name: times for name in self.names if (times := self._gap(name, until))}
+        gaps = {name: times for name in self.names if len(times := self._gap(name, until)) > _HARMLESS_ROWS}
         if not gaps or not self._may_refill:
             return False
         self._may_refill = False  # a server whose history fails or is slow must still be read
         tags = self._tags()
         # A little earlier, for servers that do not give the value in force at the start.
         start = min(times.start - 10 * times.step for times in gaps.values())
-        nodes = {node for name in gaps for node in tags[name].values()}
+        nodes = self._inputs({name: tags[name] for name in gaps})
         async with asyncio.timeout(_REFILL_SECONDS):
             kept = await history.read_history(session, nodes, start, until)
 
         def feed(name: str) -> None:
             runner = self.station[name]
+            if watch := self._watches.get(name):
+                for time in gaps[name]:
+                    watch.look(
+                        {node: history.value_at(kept[node], time) for node in watch.nodes.values()}, time
+                    )
             rows = history.rebuild(kept, tags[name], runner.model.sensor.text_tags, gaps[name])
             self.station.feed({name: [(time + runner.times.shift, values) for time, values in rows]})
             log.info("%s: %d readings refilled from the server's history", name, len(rows))
@@ -164,9 +171,12 @@ class Link:
 
     def _tags(self) -> dict[str, dict[str, str]]:
         """Each sensor's nodes by tag. They change with its model."""
-        runners = self.station.runners
-        return {name: tag_nodes(name, runners[name].model.sensor, self.settings) for name in self.names}
+        for name in self.names:
+            model = self.station.runners[name].model
+            if self._wired.get(name, (None,))[0] != model.digest:
+                self._wired[name] = model.digest, tag_nodes(name, model.sensor, self.settings)
+        return {name: nodes for name, (_, nodes) in self._wired.items()}
 
     def _inputs(self, tags: Mapping[str, Mapping[str, str]]) -> list[str]:
-        groups = [*tags.values(), *(watch.nodes for watch in self._watches)]
+        groups = [*tags.values(), *(watch.nodes for watch in self._watches.values())]
         return [node for group in groups for node in group.values()]

@@ -98,7 +98,7 @@ class PlantServer:
         self.server = server = Server(user_manager=self._user)
         self._history = HistoryDict()
         self._row = max(int(self._times.searchsorted(self.wall.now())) - self.history_rows - 1, 0)
-        self._lab = -1
+        self._lab = max(int(self._reported.searchsorted(self._times[self._row])) - 1, 0)
         server.iserver.history_manager.set_storage(self._history)
         await server.init()
         server.set_endpoint(self.url)
@@ -118,8 +118,7 @@ class PlantServer:
             empty = ua.Variant(ua.get_default_value(kind), kind)
             node = await server.nodes.objects.add_variable(self.node_id(name), name, empty)
             await node.set_writable(name.startswith("out."))
-            await self._set(name, None, self.wall.now())
-            if name in self.plant.process and self.history_rows:
+            if self.history_rows and not name.startswith("out."):
                 await node.set_attr_bit(ua.AttributeIds.AccessLevel, ua.AccessLevel.HistoryRead)
                 await self._history.new_historized_node(node.nodeid, None, self.history_rows)
         await self.advance(self.wall.now())
@@ -139,18 +138,17 @@ class PlantServer:
         rows: list[Mapping[str, float]] = self.plant.process.iloc[self._row : end].to_dict("records")
         for row, values in enumerate(rows, self._row):
             for tag, value in values.items():
-                data = await self._set(tag, None if self.broken(tag, row) else value, int(self._times[row]))
-                if self.history_rows:
-                    await self._history.save_node_value(self.node_id(tag), data)
+                await self._set(tag, None if self.broken(tag, row) else value, int(self._times[row]))
         self._row = end
-        if (lab := int(self._reported.searchsorted(now, "right")) - 1) > self._lab:
-            self._lab, result = lab, self._labs.iloc[lab]
+        for lab in range(self._lab, int(self._reported.searchsorted(now, "right"))):
+            self._lab, result = lab + 1, self._labs.iloc[lab]
             parts = float(result[self.plant.target]), moment(int(self._sampled[lab])), result["sample_id"]
             for part, posted in zip(LAB, parts, strict=True):
                 await self._set(f"lab.{part}", posted, int(self._reported[lab]))
 
-    async def _set(self, name: str, value: Any, time: int) -> ua.DataValue:
+    async def _set(self, name: str, value: Any, time: int) -> None:
         code = ua.StatusCodes.BadSensorFailure if value is None else ua.StatusCodes.Good
         data = ua.DataValue(ua.Variant(value), ua.StatusCode(code), SourceTimestamp=moment(time))
         await self.server.write_attribute_value(self.node_id(name), data)
-        return data
+        if self.history_rows:
+            await self._history.save_node_value(self.node_id(name), data)

@@ -59,6 +59,8 @@ class GaussianProcess(_Regressor):
         In the inputs' units. Infinity ignores an input.
     signal_variance, noise_variance : float, optional
         As shares of the target's variance. Give these and `length_scale` together to skip training.
+    restarts : bool, default=False
+        Look for a higher maximum of the likelihood from up to three more starts, in about twice the time.
 
     Attributes
     ----------
@@ -81,25 +83,27 @@ class GaussianProcess(_Regressor):
         length_scale: ArrayLike | None = None,
         signal_variance: float | None = None,
         noise_variance: float | None = None,
+        restarts: bool = False,
     ) -> None:
         self.kernel = kernel
         self.length_scale = length_scale
         self.signal_variance = signal_variance
         self.noise_variance = noise_variance
+        self.restarts = restarts
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows X, of shape (n_samples, n_features), and their targets y."""
         _check_choice("kernel", self.kernel, get_args(Kernel))
         X, y = self._training_rows(X, y)
         if self.length_scale is None and self.signal_variance is None and self.noise_variance is None:
-            return self._adopt(gp.fit_expert(X, y, self.kernel))
+            return self._adopt(gp.fit_expert(X, y, self.kernel, self.restarts))
         with gp.one_blas_thread():
             return self._adopt(gp.Expert.given(X, y, self._given(X.shape[1])))
 
     def _given(self, d: int) -> gp.Hyperparameters:
         if self.length_scale is None or self.signal_variance is None or self.noise_variance is None:
             raise SettingsError(
-                "Give all of length_scale, signal_variance and noise_variance to fix them, or none to train them."
+                "Give length_scale, signal_variance and noise_variance together, or none of them."
             )
         _check_positive("signal_variance", self.signal_variance, Real)
         _check_positive("noise_variance", self.noise_variance, Real)
@@ -142,6 +146,8 @@ class GPMixture(_Regressor):
         "auto" uses overlapping local experts, unless `radius_factor` asks for the paper's gate or
         `n_neighbors` for the traditional vote ("knn"). "paper" and "knn" choose any setting that is not
         given by validation on the last rows, which must then be in time order.
+    restarts : bool, default=False
+        As in `GaussianProcess`, for the experts of "paper" and "knn". Local experts decide for themselves.
     random_state : int, RandomState or None, default=0
         Seeds the clustering and the sampling.
 
@@ -175,12 +181,14 @@ class GPMixture(_Regressor):
         radius_factor: float | None = None,
         n_neighbors: int | None = None,
         method: Method = "auto",
+        restarts: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.radius_factor = radius_factor
         self.n_neighbors = n_neighbors
         self.method = method
+        self.restarts = restarts
         self.random_state = random_state
 
     @classmethod
@@ -188,10 +196,18 @@ class GPMixture(_Regressor):
         cls,
         n_clusters: int | None = 3,
         radius_factor: float | None = 3.0,
+        *,
+        restarts: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> Self:
         """The paper's multi-model. Pass None for a setting to have it chosen by time-ordered validation."""
-        return cls(n_clusters, radius_factor=radius_factor, method="paper", random_state=random_state)
+        return cls(
+            n_clusters,
+            radius_factor=radius_factor,
+            method="paper",
+            restarts=restarts,
+            random_state=random_state,
+        )
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows X, of shape (n_samples, n_features), and their targets y."""
@@ -217,7 +233,9 @@ class GPMixture(_Regressor):
         if self.method == "auto" and a is None and k is None:
             self.model_ = gp.fit_local(X, y, m, seed)
         else:
-            self.model_ = paper = gp.choose_paper(X, y, m, a, k, vote=self.method == "knn", seed=seed)
+            self.model_ = paper = gp.choose_paper(
+                X, y, m, a, k, vote=self.method == "knn", seed=seed, restarts=self.restarts
+            )
             self.radius_factor_, self.n_neighbors_ = paper.radius_factor, paper.n_neighbors
             self.notes_ = paper.notes
         self.experts_ = [GaussianProcess(e.hyperparameters.kernel)._adopt(e) for e in self.model_.experts]

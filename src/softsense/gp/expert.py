@@ -94,13 +94,15 @@ class Expert:
         """The mean, and k' C^-1 k if there is a whitener."""
         mean, explained = np.empty((2, len(X)))
         n = len(self.Z)
-        # A triangular product needs a few hundred columns to repay reading the triangle.
-        cells = 2**16 if whitener is None else 256 * n
+        # Long steps keep threads out of each other's way, and repay reading a large triangle.
+        step = max(2**18 // n, 256)
 
         def answer(part: slice) -> None:
             left = left_factor(self._scaled(X[part]))
-            for rows in linalg.blocks(len(left), n, cells):
-                K = correlation(self.hyperparameters.kernel, left[rows] @ self._right)
+            workspace = np.empty((min(step, len(left)), n))
+            for rows in linalg.blocks(len(left), 1, step):
+                E = np.matmul(left[rows], self._right, out=workspace[: rows.stop - rows.start])
+                K = correlation(self.hyperparameters.kernel, E)
                 mean[part][rows] = K @ self.alpha
                 if whitener is not None:
                     linalg.multiply_triangle(whitener, K.T)
@@ -109,7 +111,7 @@ class Expert:
         if len(X) <= 16:  # too little work to repay the setting of thread limits
             answer(slice(None))
         else:
-            parallel_map(answer, linalg.blocks(len(X), n, 2**21))
+            parallel_map(answer, linalg.blocks(len(X), 1, 8 * step))
         return self.y_mean + self.y_scale * mean, explained
 
     def _scaled(self, X: Array) -> Array:

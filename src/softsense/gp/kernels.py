@@ -8,12 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from softsense.gp.exponential import decay
 from softsense.gp.linalg import Array, blocks
 
 Kernel = Literal["rbf", "matern32"]
-
-# Correlations below exp(-100) count for nothing, and their products would be slow subnormal numbers.
-_LEAST_EXPONENT = -100.0
 
 
 def squared_distances(A: Array, B: Array) -> Array:
@@ -37,24 +35,20 @@ def right_factor(Z: Array) -> Array:
 
 def matern32(D: Array) -> tuple[Array, Array]:
     """K = (1 + r) exp(-r) with r = sqrt(3 D), and S = 3 exp(-r)."""
-    K, decay = _matern32(-0.5 * D)
-    return K, 3 * decay
+    K, fall = _matern32(-0.5 * D)
+    return K, 3 * fall
 
 
 def correlation(kernel: Kernel, E: Array) -> Array:
     """K from E = -D/2, which is overwritten. For "rbf", the paper's (4), K = S = exp(-D/2)."""
-    if kernel == "matern32":
-        return _matern32(E)[0]
-    if E.min(initial=0) < _LEAST_EXPONENT:
-        np.maximum(E, _LEAST_EXPONENT, out=E)
-    return np.exp(E, out=E)
+    return decay(E) if kernel == "rbf" else _matern32(E)[0]
 
 
 def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array | None = None) -> None:
     """Write the lower triangles of K + noise I and of S. Half the exponentials are half the cost."""
     left = left_factor(Z)
     right = _mirror(left)
-    for columns in blocks(len(Z), len(Z), 48 * len(Z)):
+    for columns in blocks(len(Z), len(Z), max(48, min(len(Z) // 8, 96)) * len(Z)):
         lower = slice(columns.start, None), columns
         E = (left[columns] @ right[:, columns.start :]).T
         if S is None:
@@ -62,8 +56,8 @@ def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array |
         elif kernel == "rbf":
             K[lower] = S[lower] = correlation(kernel, E)
         else:
-            K[lower], decay = _matern32(E)
-            np.multiply(decay, 3, out=S[lower])
+            K[lower], fall = _matern32(E)
+            np.multiply(fall, 3, out=S[lower])
     np.fill_diagonal(K, 1 + noise)
 
 
@@ -74,11 +68,11 @@ def _mirror(left: Array) -> Array:
 
 
 def _matern32(E: Array) -> tuple[Array, Array]:
+    """K and exp(-r). Past r = 40 both are as good as zero, and K must not grow again with 1 + r."""
     R = np.sqrt(np.multiply(np.abs(E, out=E), 6, out=E), out=E)
-    if R.max(initial=0) > -_LEAST_EXPONENT:
-        np.minimum(R, -_LEAST_EXPONENT, out=R)
-    decay = np.negative(R)
-    np.exp(decay, out=decay)
+    if R.max(initial=0) > 40:
+        np.minimum(R, 40, out=R)
+    fall = decay(-R)
     R += 1
-    R *= decay
-    return R, decay
+    R *= fall
+    return R, fall

@@ -138,5 +138,9 @@ def _learn_shared(X: Array, y: Array, rng: np.random.Generator) -> Hyperparamete
         for anchor in Z[wide[: min(PATCHES, len(y) // PATCH_ROWS)]]:
             patch = np.argpartition(norms - Z @ (2 * anchor), PATCH_ROWS)[:PATCH_ROWS]
             sets.append((X[patch], y[patch]))
-    found = parallel_map(lambda kernel: learn(sets, kernel, start), KERNELS, threaded=len(y) > 200)
+    found = parallel_map(
+        lambda kernel: learn(sets, kernel, start, restarts=len(y) <= WIDE_ROWS),
+        KERNELS,
+        threaded=len(y) > 200,
+    )
     return max(found, key=lambda result: result[1])[0]

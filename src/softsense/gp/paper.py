@@ -30,6 +30,7 @@ def fit_paper(
     radius_factor: float = 3.0,
     n_neighbors: int | None = None,
     seed: int = 0,
+    restarts: bool = False,
 ) -> Mixture:
     """Scale, cluster, and train an expert on each cluster.
 
@@ -54,7 +55,9 @@ def fit_paper(
     check_rows(np.bincount(labels).max())
     clusters = [labels == c for c in range(labels.max() + 1)]
     experts = parallel_map(
-        lambda rows: fit_expert(X[rows], y[rows]), clusters, threaded=len(y) > THREADED_FROM * len(clusters)
+        lambda rows: fit_expert(X[rows], y[rows], restarts=restarts),
+        clusters,
+        threaded=len(y) > THREADED_FROM * len(clusters),
     )
     mmd = mean_minimum_distance(X)
     return Mixture(
@@ -70,6 +73,7 @@ def choose_paper(
     n_neighbors: int | None = None,
     vote: bool = False,
     seed: int = 0,
+    restarts: bool = False,
 ) -> Mixture:
     """`fit_paper`, with the settings not given chosen by validation. The rows must be in time order.
 
@@ -94,4 +98,4 @@ def choose_paper(
                     mean, _ = replace(trained, radius_factor=a, n_neighbors=k).predict(X[start:stop])
                     errors[i, j] += np.square(mean - y[start:stop]).sum()
     i, j = np.argwhere(errors <= errors.min() * (1 + 1e-6))[0]
-    return fit_paper(X, y, counts[i], *gates[j], seed=seed)
+    return fit_paper(X, y, counts[i], *gates[j], seed=seed, restarts=restarts)

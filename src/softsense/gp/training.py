@@ -12,25 +12,24 @@ from softsense.gp.optimiser import Optimum, challenge, maximise
 from softsense.gp.scaling import standardise
 from softsense.gp.threads import one_blas_thread
 
-# The likelihood tends to have several maxima when rows are few and inputs can stand in for one another,
-# which shows as a small eigenvalue of their correlation matrix.
-_FEW_ROWS = 500
-_COLLINEAR = 0.25
 
-
-def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf") -> Expert:
+def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf", restarts: bool = False) -> Expert:
     """The Gaussian process whose hyperparameters maximise the likelihood (5) of these rows."""
     check_rows(len(y))
     with one_blas_thread():
-        return Expert.given(X, y, learn([(X, y)], kernel)[0], best_signal=True)
+        return Expert.given(X, y, learn([(X, y)], kernel, restarts=restarts)[0], best_signal=True)
 
 
 def learn(
-    sets: Sequence[tuple[Array, Array]], kernel: Kernel, start: Hyperparameters | None = None
+    sets: Sequence[tuple[Array, Array]],
+    kernel: Kernel,
+    start: Hyperparameters | None = None,
+    restarts: bool = False,
 ) -> tuple[Hyperparameters, float]:
     """The length scales and noise ratio that best explain sets of rows, and the log likelihood reached.
 
     Each set is inputs and targets, and has its own mean. Only the ratio of the two variances is set.
+    With few rows the likelihood often has several maxima; `restarts` looks for a higher one.
     """
     spread = standardise(np.vstack([X for X, _ in sets]))[2]
     used = spread > 0
@@ -44,13 +43,13 @@ def learn(
     inputs = [(X - X.mean(axis=0))[:, used] / spread[used] for X, _ in sets]
     outputs = [t * (deviation / scale) for t, _, deviation in targets]
     likelihood = Likelihood(list(zip(inputs, outputs, strict=True)), kernel)
-    n, d = likelihood.rows, int(used.sum())
+    d = int(used.sum())
     theta = np.log([*[1 / d] * d, 0.1])
     if start and start.inverse_lengths[used].any():
         w = np.square(start.inverse_lengths * spread)[used]
         theta = np.log([*np.maximum(w, w.max() / 1000), start.noise / start.signal])
     best = maximise(likelihood, theta)
-    if n < _FEW_ROWS and np.linalg.eigvalsh(sum(U.T @ U for U in inputs))[0] < _COLLINEAR * n:
+    if restarts:
         best = _climb_again(likelihood, best)
     inverse_lengths[used] = np.exp(best.theta[:-1] / 2) / spread[used]
     return Hyperparameters(kernel, inverse_lengths, 1.0, float(np.exp(best.theta[-1]))), best.value

@@ -32,7 +32,7 @@ def split_aligned(
     name: str, lines: Callable[[], Iterator[str]]
 ) -> Callable[[Iterable[str]], Iterator[tuple[int, Row]]]:
     """A way to cut lines that gives every row of data as many cells as the header has."""
-    head = [line for line in islice(lines(), HEAD_ROWS)]
+    head = list(islice(lines(), HEAD_ROWS))
     limits.check_shape(name, 1, max(len(line.split()) for line in head))
     start = find_header([_at_any_gap(line) for line in head]).start
     # A header may lack the first name, as pandas and R write it.
@@ -40,8 +40,12 @@ def split_aligned(
     for cut, lacking in tries:
         names = find_header([cut(line) for line in head]).names
         widths = {len(cut(line)) for line in islice(lines(), start, None) if re.search(r"\d", line)}
-        if len(widths) <= 1 and (widths == {len(names) + lacking} if names else cut is not _at_wide_gaps):
-            return partial(_rows, cut, start, max(widths, default=0))
+        if (
+            len(widths) == 1
+            and widths != {1}
+            and (widths == {len(names) + lacking} if names else cut is not _at_wide_gaps)
+        ):
+            return partial(_rows, cut, start, max(widths))
     # Some cells are empty or hold spaces, so only their place on the line says whose they are.
     inked: set[int] = set()
     for line in islice(lines(), max(start - 1, 0), None):
@@ -50,7 +54,7 @@ def split_aligned(
     cut = partial(_at, [found.span() for found in re.finditer("x+", page)])
     rows = [cut(line) for line in head[start:]]
     if len(page.split()) < 2 or any(
-        re.search(r"(?<![\d:/-])[\d.,]+ +-?[\d.,]+$", cell) for row in rows for cell in row
+        re.search(r"(?<![\d:/-])[\d.,]+ +-?[\d.,]+(?: |$)", cell) for row in rows for cell in row
     ):
         raise DataError(
             f"{name}: its lines hold different numbers of values, and do not line up in columns. "

@@ -114,14 +114,19 @@ class Cells:
 
 
 def _is_reading(text: str) -> bool:
-    return is_status(text) or bool(NUMBER.match(text))
+    found = NUMBER.match(text)
+    return is_status(text) or bool(found and (found["limit"] or not found["unit"]))
 
 
 def read_states(column: Any) -> tuple[NDArray[np.object_], Counter[str]]:
     """A text tag's states, None where there is none, and how often for each reason."""
     codes, texts = labels(column)
-    lost = Counter({t: n for t, n in zip(texts, np.bincount(codes), strict=True) if is_lost_state(t)})
-    return np.array([None if text in lost else text for text in texts], object)[codes], lost
+    counts = Counter(dict(zip(texts, np.bincount(codes), strict=True)))
+    lost = Counter({text: count for text, count in counts.items() if is_lost_state(text)})
+    # A state typed as RUNNING or "Running." is still Running.
+    plain = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in texts}
+    commonest = {plain[text]: text for text, _ in reversed(counts.most_common())}
+    return np.array([None if text in lost else commonest[plain[text]] for text in texts], object)[codes], lost
 
 
 def read_numbers(column: Any, mark: str | None) -> Cells:

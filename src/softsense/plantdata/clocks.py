@@ -17,7 +17,7 @@ from softsense.plantdata.cells import as_text, decimal_marks, read_numbers, samp
 from softsense.plantdata.header import kind
 from softsense.plantdata.sheet import Column, Sheet
 from softsense.plantdata.stamps import DAY, NEVER, SECOND, Stamps, Ticks
-from softsense.plantdata.vocabulary import TIMES, key, split_heading
+from softsense.plantdata.vocabulary import TIMES, is_timing, key, split_heading
 
 
 @dataclass(eq=False)
@@ -74,13 +74,8 @@ def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
         if kinds[column] == "n" and (not dated or column is chosen or column.meaning in TIMES[:2]):
             if counted := _from_numbers(sheet, column, named):
                 found.append(TimeColumn(sheet, column, counted))
-        elif named and kinds[column] == "t" and (not dated or column is chosen):
-            cell = sample(column.cells)[0]
-            if column is chosen or re.search(r"\d", cell):
-                raise DataError(
-                    f"{sheet.name}: {cell[:60]!r} in the column {column.name!r} is not a time that can be read. "
-                    "Write times like 2024-03-15 06:00."
-                )
+        elif column is chosen or column.meaning in (TIMES[:2] if dated else TIMES):
+            _check_not_times(sheet, column, kinds[column], column is chosen or not dated)
     found = sorted(found or _from_parts(sheet), key=lambda time: time.column.place)
     sheet.columns = [column for column in sheet.columns if all(column is not time.column for time in found)]
     for column in list(sheet.columns):
@@ -92,12 +87,32 @@ def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
     )
 
 
+def _check_not_times(sheet: Sheet, column: Column, letter: str, needed: bool) -> None:
+    """A column headed like times, which could not be read as such, must not pass for a tag."""
+    cell = next(iter(sample(column.cells)), "")
+    if letter == "t" and re.search(r"\d" if needed else r"\d[-:/]\d", cell):
+        raise DataError(
+            f"{sheet.name}: {cell[:60]!r} in the column {column.name!r} is not a time that can be read. "
+            "Write times like 2024-03-15 06:00."
+        )
+    if (
+        letter == " "
+        and needed
+        and is_timing(column.heading)
+        and column.meaning != "reported"
+        and len(column.cells)
+    ):
+        raise DataError(f"{sheet.name}: the column {column.name!r} holds no times. Export it again.")
+
+
 def _kind(column: Column) -> str:
     """The letter for what most of a column's cells hold."""
     if not pa.types.is_string(column.cells.type):
         return "d" if pa.types.is_temporal(column.cells.type) else "n"
     letters = "".join(map(kind, sample(column.cells, 24)))
-    return max("dnct", key=letters.count) if letters else " "
+    if 4 * letters.count("d") > len(letters):  # footers and repeated headers may outnumber a few rows
+        return "d"
+    return max("nct", key=letters.count) if letters else " "
 
 
 def _from_dates(column: Column) -> Stamps:
@@ -127,7 +142,17 @@ def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
             return None
         if not paired and (abs(usual) == 1 or np.isclose(steps, usual, rtol=0.05).mean() < 0.8):
             return None
-    return stamps.from_numbers(numbers)
+    counted = stamps.from_numbers(numbers)
+    if (
+        counted
+        and counted.epoch
+        and len(np.unique(numbers)) < len(numbers) / 2
+        and "E+" in sample(column.cells)[0]
+    ):
+        raise sheet.error(
+            0, f"a spreadsheet has rounded the times in {column.name!r}. Use the original export."
+        )
+    return counted
 
 
 def _from_parts(sheet: Sheet) -> list[TimeColumn]:
@@ -144,7 +169,7 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
 
 def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn]) -> None:
     """If this column holds times of day, add them to the nearest column of bare dates."""
-    if letter != "c" and not (letter == "n" and (column.meaning in TIMES or key(column.heading) == "hour")):
+    if letter != "c" and not (letter == "n" and (is_timing(column.heading) or key(column.heading) == "hour")):
         return
     dates = [time for time in found if time.stamps.dates_only or _at_midnight(time.stamps)]
     nearest = min(dates, key=lambda time: abs(time.column.place + 0.1 - column.place), default=None)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,8 @@ def _read(path: Path, encoding: str, quoted: bool, settings: ReadSettings, accou
     skip = head[header.start - 1][0] if header.start else 0
     top = [row for _, row in head[header.start :][:30] if row]
     width = max(len(header.names), len(header.units)) or max(map(len, top))
-    width += bool(header.names) and sum(kind(cell) == "d" for cell in top[0]) * 2 == width + 1 > 2
+    if width % 2 and width > 1 and header.names and not any(header.names[1::2]):
+        width += 1  # the values of the last pair have no heading
 
     def body() -> Rows:
         return ((line, row) for line, row in split(lines()) if line > skip and row)
@@ -97,14 +98,20 @@ def _read(path: Path, encoding: str, quoted: bool, settings: ReadSettings, accou
         with suppress(pa.ArrowInvalid):
             columns = parse(_utf8(path, encoding), separator=separator, skip=skip)
     if columns is None:
-        columns = parse(_squared(name, body(), width, notes), separator=",", skip=0)
-    sheet = headed(name, header, columns, lambda row: f"line {next(islice(body(), row, None), (0,))[0]}")
+        columns = parse(_squared(path, body(), width, notes), separator=",", skip=0)
+    sheet = headed(name, header, columns, partial(_locate, body))
     sheet.mark, sheet.semicolons = shown, separator == ";"
     sheet.notes += notes
     if quoted:
         _check_quotes(sheet, separator)
     account.formats.append(f"{encoding.removesuffix('-sig')} text separated by {_SEPARATORS[separator]}")
     return sheet
+
+
+def _locate(body: Callable[[], Rows], row: int) -> str:
+    end, cells = next(islice(body(), row, None), (0, ()))
+    breaks = "".join(cells).rstrip().count("\n")
+    return f"line {end - breaks}"
 
 
 def _split(lines: Iterable[str], separator: str) -> Rows:
@@ -119,12 +126,13 @@ def _separator(lines: list[str]) -> str:
         rows = [row[:200] for _, row in _split((line[:4000].strip(" \r\n") for line in lines), separator)]
         if 3 * sum(len(row) > 1 for row in rows) <= len(rows):
             return float("inf")
-        # The later rows count for more: the first may be a title.
+        # The later rows count for more, since the first may be a title.
         return sum(
             i * len(c.replace(" ", "")) for i, row in enumerate(rows, 1) for c in row if kind(c) in "ts"
         )
 
-    return min(_SEPARATORS, key=leftover)
+    # Spaces are in many a name, date and status, so they must do far better than the rest.
+    return min(_SEPARATORS, key=lambda separator: leftover(separator) * (3 if separator == " " else 1))
 
 
 def _plain(header: Header, top: list[Row], mark: str | None) -> list[int]:
@@ -176,36 +184,47 @@ def _parse(
     return attempt([])
 
 
-def _squared(name: str, rows: Rows, width: int, notes: list[str]) -> Callable[[], Any]:
+def _squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Callable[[], Any]:
     """The slow way, for rows of unequal length: write them out again, all alike."""
     stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
     writer = csv.writer(stream)
-    short, last = [], 0
-    for count, (last, row) in enumerate(rows, 1):
+    short = []
+    filled = False
+    for count, ((line, row), after) in enumerate(pairwise(chain(rows, [(0, ())])), 1):
         if len(row) > width and "".join(row[width:]).strip() and not row[0].startswith("#"):
             raise DataError(
-                f"{name}, line {last}: expected {width} fields and found {len(row)}. "
+                f"{path}, line {line}: expected {width} fields and found {len(row)}. "
                 "Is there a separator inside a value, such as a decimal comma without quotes?"
             )
         if len(row) < width:
-            limits.check_shape(name, count, width)
+            limits.check_shape(str(path), count, width)
+            if len(row) > 1 and not after[0] and filled and not short and not _ends_a_line(path):
+                notes.append(f"The last line, {line}, was cut short, and was left out.")
+                break
             if len(row) > 1 and "".join(row).strip():
-                short.append(last)
+                short.append(line)
+        filled = len(row) >= width and bool(row[width - 1])
         writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
-    if short == [last]:
-        notes.append(f"The last line, {last}, has too few fields. The export may have been cut short.")
-    elif short:
+    if short:
         notes.append(f"{len(short):,} line(s), from line {short[0]}, end early. The rest was taken as empty.")
     return partial(pa.BufferReader, pa.py_buffer(stream.detach().getvalue()))
 
 
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-2, io.SEEK_END)
+        return file.read().strip(b"\0").endswith((b"\n", b"\r"))
+
+
 def _check_quotes(sheet: Sheet, separator: str) -> None:
     """A quote that is never closed would swallow the lines after it."""
-    swallowed = (
-        rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{min(max(len(sheet.columns) - 1, 1), 3)}}}[^\r\n]*\d"
-    )
+    fields = min(max(len(sheet.columns) - 2, 0), 2)
+    swallowed = rf"[\r\n][^\r\n]*\d[^\r\n]*(?:[{separator}][^\r\n]*){{{fields + 1}}}"
     for column in sheet.columns:
-        if pa.types.is_string(column.cells.type) and pc.max(pc.binary_length(column.cells)).as_py() > 12:
+        if (
+            pa.types.is_string(column.cells.type)
+            and (pc.max(pc.binary_length(column.cells)).as_py() or 0) > 20
+        ):
             row = pc.index(pc.match_substring_regex(column.cells, swallowed), True).as_py()
             if row >= 0:
                 raise sheet.error(row, f"a quote in {column.name!r} is not closed on the line that opens it.")

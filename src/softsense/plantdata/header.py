@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress, pairwise
 
 from softsense.plantdata.cells import NUMBER, tidy
 from softsense.plantdata.stamps import CLOCK, is_date
-from softsense.plantdata.vocabulary import TIMES, UNIT, is_status, meaning
+from softsense.plantdata.vocabulary import TIMES, UNIT, is_status, key, meaning
 
 Row = Sequence[str]
 HEAD_ROWS = 400
@@ -24,6 +25,8 @@ class Header:
     descriptions: Row = ()
     skipped: int = 0
     """How many rows above the data hold something else, such as a title."""
+    across: bool = False
+    """Whether the times run across a row, and not down a column."""
 
 
 @lru_cache(maxsize=4096)
@@ -43,52 +46,70 @@ def _shape(row: Row) -> str:
 
 def find_header(rows: Sequence[Row]) -> Header:
     """Read the first rows of a sheet. Where none of them is data, `start` is their number."""
-    rows = rows[: max(40, 4000 // max(map(len, rows), default=1))] if _starts_soon(rows) else rows
+    rows = rows[:40] if _starts_soon(rows) else rows
     shapes = [_shape(row) for row in rows]
-    dated = [shape for shape in shapes if "d" in shape]
-    timed = 2 * len(dated) >= sum("n" in shape for shape in shapes[-len(shapes) // 2 :]) and bool(dated)
-    data = [("d" in shape) if timed else _is_numeric(shape) for shape in shapes]
+    start, body = _find_data(rows, shapes)
+    if not body:
+        return Header(start)
+    used = {place for shape in body for place, letter in enumerate(shape) if letter != " "}
+    clock = body[0].find("d")
+    filled = [i for i in range(start) if shapes[i].strip()]
+    above = {i: [tidy(cell) for cell in rows[i]] for i in filled if "d" not in shapes[i]}
+    fit = {i: _fit(row, clock, used) for i, row in above.items()}
+    candidates = [i for i in above if 2 * fit[i][1] >= len(used) - (clock >= 0 and len(used) > 2)]
+    across = any(
+        a.count("d") > 2 and "d" not in b and b.count("n") > 2 for a, b in pairwise(shapes[: start + 2])
+    )
+    if not candidates:
+        return Header(start, skipped=len(filled), across=across)
+    # Of rows that fit alike, a title is set apart or wordy, and descriptions follow the names.
+    apart = max((i for i in range(max(candidates)) if not shapes[i].strip()), default=-1)
+    wordy = {i: sum(" " in cell for cell in above[i]) for i in candidates}
+    best = max(candidates, key=lambda i: (*fit[i], i > apart, -wordy[i], i if fit[i][3] else -i))
+    below = [row for i, row in above.items() if i > best and not _is_numeric(shapes[i])]
+    while start > best + 1 and "n" in shapes[start - 1] and above.get(start - 1, [""])[0][:1].isdecimal():
+        start -= 1  # a first row with a mistyped time is data all the same
+    skipped = sum(i < start for i in filled) - 1 - min(len(below), 2)
+    names = _qualified(above[best], above.get(best - 1, []))
+    return Header(start, names, *_units_and_descriptions(below), skipped, across)
+
+
+def _find_data(rows: Sequence[Row], shapes: list[str]) -> tuple[int, list[str]]:
+    """The first row of data, and the shapes of all such rows."""
+    dated = sum("d" in shape for shape in shapes)
+    if dated and 2 * dated >= sum("n" in shape for shape in shapes[len(shapes) // 2 :]):
+        data = ["d" in shape for shape in shapes]
+    else:
+        data = [
+            _is_numeric(shape) or (set(shape) == {"s"} and any(map(key, row)))
+            for row, shape in zip(rows, shapes, strict=True)
+        ]
+        if len(rows) > 1 and len(rows[0]) > 2 and list(rows[0]) == list(map(str, range(len(rows[0])))):
+            data[0] = False  # the names that pandas gives to columns that have none
     start = next(
         (i for i in range(len(rows)) if data[i] and not _is_detail(i, rows, shapes, data)), len(rows)
     )
-    if start == len(rows):
-        return Header(start)
-    body = [shape for shape, is_data in zip(shapes[start:], data[start:], strict=True) if is_data]
-    used = {place for shape in body for place, letter in enumerate(shape) if letter != " "}
-    clock = shapes[start].find("d") if timed else -1
-    above = {i: [tidy(cell) for cell in rows[i]] for i in range(start) if shapes[i].strip() and not data[i]}
-    fit = {i: _fit(row, clock, used) for i, row in above.items()}
-    candidates = [i for i in above if 2 * fit[i][1] >= len(used) - (timed and len(used) > 2)]
-    if not candidates:
-        return Header(start, skipped=sum(bool(shape.strip()) for shape in shapes[:start]))
-    # Of rows that fit alike, a description follows the names, and a title is set apart or labelled.
-    apart = max((i for i in range(max(candidates)) if not shapes[i].strip()), default=-1)
-    best = max(candidates, key=lambda i: (*fit[i], i > apart, i if fit[i][3] else -i))
-    below = [
-        row
-        for i, row in above.items()
-        if i > best and not _is_numeric(shapes[i]) and "n" not in shapes[i][1:2]
-    ]
-    units = next((row for row in below if _is_units(row)), None)
-    others = [row for row in below if row is not units]
-    if units is None and others and max(map(len, others[-1][1:]), default=0) <= 8:
+    return start, list(compress(shapes[start:], data[start:]))
+
+
+def _units_and_descriptions(rows: list[list[str]]) -> tuple[Row, Row]:
+    units = next((row for row in rows if _is_units(row)), [])
+    others = [row for row in rows if row is not units]
+    if not units and others and max(map(len, others[-1][1:]), default=0) <= 8:
         units = others.pop()
-    if units and all(re.search(r"\w[ ]?[(\[].+[)\]]$", cell) for cell in units[1:] if cell):
+    if units and all(re.search(r"\w ?[(\[].+[)\]]$", cell) for cell in units[1:] if cell):
         others.append([re.sub(r" ?[(\[].*", "", cell) for cell in units])  # Top temperature (degC)
         units = [re.sub(r"^.*[(\[]", "", cell) for cell in units]
-    taken = 1 + min(len(below), 2)
-    return Header(
-        start,
-        _qualified(above[best], above.get(best - 1, [])),
-        units or (),
-        others[0] if others else (),
-        sum(bool(shape.strip()) for shape in shapes[:start]) - taken,
-    )
+    return units, others[0] if others else ()
 
 
 def _starts_soon(rows: Sequence[Row]) -> bool:
     """Whether the data is well under way by row 40, so that the rows after it need no look."""
-    return len(rows) > 40 and _shape(rows[20]) == _shape(rows[39]) == _shape(rows[-1]) != ""
+    return (
+        len(rows) > 40
+        and "n" in _shape(rows[-1])
+        and _shape(rows[20]) == _shape(rows[39]) == _shape(rows[-1])
+    )
 
 
 def _is_numeric(shape: str) -> bool:
@@ -113,8 +134,8 @@ def _is_detail(i: int, rows: Sequence[Row], shapes: list[str], data: list[bool])
         for j in range(i + 1, min(last, i + 60))
         if not data[j] and rows[j] not in rows[:i]
     ]
-    labelled = tidy(rows[i][0]).endswith(":")
-    return labelled or any(width > len(filled) or (width and len(filled) <= 2) for width in widths)
+    least = 1 if len(filled) <= 2 else len(filled) + ("n" in filled)
+    return tidy(rows[i][0]).endswith(":") or max(widths, default=0) >= least
 
 
 def _is_units(row: Row) -> bool:

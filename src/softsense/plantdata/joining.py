@@ -14,7 +14,7 @@ from softsense.plantdata import grid, limits, timeline
 from softsense.plantdata.export import Account
 from softsense.plantdata.sentinels import clear_sentinels, cleared
 from softsense.plantdata.sheet import Block
-from softsense.plantdata.stamps import HOUR, Ticks
+from softsense.plantdata.stamps import DAY, HOUR, Ticks
 from softsense.plantdata.vocabulary import meaning
 from softsense.settings.reading import ReadSettings
 
@@ -57,35 +57,27 @@ def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.Da
     for piece in pieces:
         for tag in _on_change(piece, pieces, settings):
             said = ~piece.block.empty.get(tag, np.zeros(len(piece.ticks), bool)) | piece.on_change
-            reports.setdefault(tag, []).append((piece.ticks[said], piece.block.values.pop(tag)[said]))
+            if said.any():
+                reports.setdefault(tag, []).append((piece.ticks[said], piece.block.values.pop(tag)[said]))
         if piece.block.values:
-            wide.append(piece)
-    tables = (
-        [_stack([pd.DataFrame(p.block.values, index=p.ticks, copy=False) for p in wide], account)]
-        if wide
-        else []
-    )
-    tables = [cleared(table, settings.sentinels, account) for table in tables]
-    ends = {
-        tag: piece.ticks[-1] for piece in sorted(pieces, key=lambda p: p.ticks[-1]) for tag in piece.names
-    }
-    cut = {tag for piece in pieces if piece.cut_short for tag in piece.names}
-    if tags := {
-        tag: one for tag, parts in reports.items() if len((one := _merge(tag, parts, settings, account))[0])
-    }:
+            wide.append(pd.DataFrame(piece.block.values, index=piece.ticks, copy=False))
+    table = cleared(_stack(wide, account), settings.sentinels, account) if wide else pd.DataFrame()
+    if reports:
+        tags = {tag: _merge(tag, parts, settings, account) for tag, parts in reports.items()}
         held = grid.hold(tags, settings.grid, pressed, account)
-        for tag in cut & tags.keys():
-            held[tag] = held[tag].where(held.index <= ends[tag])
-        if tables and not (extra := tables[0].dropna(how="all").index.difference(held.index)).empty:
-            # Rows that only a wide column has, such as a lab result's, carry the tags as last seen.
-            held = held.reindex(
-                held.index.union(extra),
-                method="ffill",
-                tolerance=int(min(grid.usual_step(held.index.to_numpy()), HOUR)),
-            )
-        tables = [held, *(table.dropna(how="all") for table in tables)]
-    table = _stack(tables, account).reindex(columns=names)
+        for tag in {tag for piece in pieces if piece.cut_short for tag in piece.names} & tags.keys():
+            held[tag] = held[tag].where(held.index <= tags[tag][0][-1])
+        table = _beside(held, table.dropna(how="all"), account) if wide else held
+    table = table.reindex(columns=names)
     return table.set_axis(timeline.as_index(table.index.to_numpy(np.int64), zone))
+
+
+def _beside(held: pd.DataFrame, wide: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """A row that only the wide table has, such as a lab result's, carries the held tags as last seen."""
+    reach = int(min(grid.usual_step(held.index.to_numpy()), HOUR))
+    return _stack(
+        [held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], account
+    )
 
 
 def _put_in_order(pieces: list[Piece], zone: str | None, account: Account) -> Ticks:
@@ -118,13 +110,14 @@ def _part_shared_stamps(piece: Piece, coarse: bool, account: Account) -> None:
     """Where different rows share a stamp as a rule, it is the stamps that are too coarse: keep every row."""
     table = pd.DataFrame(piece.block.values, index=piece.ticks, copy=False)
     stamps = len(np.unique(piece.ticks))
-    for tag in table.columns[table.dtypes != float]:
+    for tag in table.select_dtypes(exclude=float):
         if pd.MultiIndex.from_arrays([piece.ticks, table[tag]]).nunique() >= 1.5 * stamps > 3:
             raise DataError(
-                f"{piece.where}: rows share their times and differ in {tag!r}. If that column names the tag, head it "
-                "'tag' and the values 'value'. If it names a unit or line, export one at a time."
+                f"{piece.where}: rows share their times and differ in {tag!r}. If that column names the "
+                "tag, head it 'tag' and the values 'value'. If it names a line, export one at a time."
             )
-    if not coarse:
+    # Results hours apart that share a time are repeats or corrections, and must keep it.
+    if not coarse or ((piece.ticks % DAY).any() and np.median(np.diff(timeline.spread(piece.ticks))) > SLOW):
         return
     # Rows that repeat each other, or fill each other's blanks, are one row and not several.
     if 2 * (table.groupby(level=0).nunique() > 1).any(axis=1).sum() > stamps:

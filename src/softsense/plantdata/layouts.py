@@ -16,7 +16,7 @@ from softsense.plantdata.long import long_columns, read_long
 from softsense.plantdata.sheet import Block, Column, Sheet
 from softsense.plantdata.stamps import NEVER, Ticks
 from softsense.plantdata.values import bad_quality, is_quality, read_columns, tag_values, without
-from softsense.plantdata.vocabulary import TOTAL, UNIT, key, split_heading
+from softsense.plantdata.vocabulary import TOTAL, UNIT, is_timing, key, split_heading
 from softsense.settings.reading import ReadSettings
 
 
@@ -33,19 +33,27 @@ def paired(sheet: Sheet, times: list[TimeColumn]) -> list[list[Column]] | None:
             max((p for p in places if way * p < way * c.place), key=lambda p: way * p, default=None)
             for c in filled
         ]
+        groups = [[c for c, owner in zip(filled, owners, strict=True) if owner == place] for place in places]
         if set(owners) == set(places):
-            return [
-                [c for c, owner in zip(filled, owners, strict=True) if owner == place] for place in places
-            ]
+            return groups if all(map(_heads, times, groups)) else None
     return None
+
+
+def _heads(time: TimeColumn, columns: list[Column]) -> bool:
+    """Whether headings allow that these times are the columns' own, unlike `End time` amid a wide table."""
+    stem, holds = split_heading(time.column.heading)
+    stems = {fold(split_heading(column.heading)[0]) for column in columns}
+    return bool(stems & {"", fold(stem)}) or (not stem and holds in ("", "time", "sampled"))
 
 
 def name_pair(time: TimeColumn, columns: list[Column]) -> None:
     """Name a pair's values after its tag, whichever of the two headings carries it."""
-    if len(values := [c for c in columns if split_heading(c.heading)[1] != "quality"]) == 1:
-        values[0].heading = split_heading(values[0].heading)[0] or split_heading(time.column.heading)[0]
-        values[0].unit = values[0].unit or time.column.unit
-        values[0].description = values[0].description or time.column.description
+    beside = min(columns, key=lambda column: abs(column.place - time.column.place))
+    stem, holds = split_heading(beside.heading)
+    if holds == "value" or not stem:
+        beside.heading = stem or split_heading(time.column.heading)[0] or beside.heading
+    beside.unit = beside.unit or time.column.unit
+    beside.description = beside.description or time.column.description
 
 
 def read_wide(
@@ -64,6 +72,7 @@ def read_wide(
             del read[column]
     if not read:
         raise DataError(f"{sheet.name} has no column of values. Is each row split at the right separator?")
+    _check_repeated_headers(sheet, read)
     rows = _rows(sheet, list(read.values()), ticks)
     block = Block(rows, {})
     for column, cells in read.items():
@@ -82,6 +91,18 @@ def read_wide(
     return block
 
 
+def _check_repeated_headers(sheet: Sheet, read: dict[Column, Cells]) -> None:
+    """Exports pasted one below the other must have their columns in one order."""
+    headings = {fold(column.heading) for column in read if column.heading}
+    for column, cells in read.items():
+        for code, text in enumerate(cells.texts):
+            if fold(text) in headings and fold(text) != fold(column.heading) and not cells.holds_states():
+                raise sheet.error(
+                    cells.odd[np.argmax(cells.codes == code)],
+                    f"a second header puts {text!r} below {column.name!r}. Save each part as a file of its own.",
+                )
+
+
 def _tag(column: Column, block: Block, account: Account) -> str:
     tag = account.tag(column.name)
     if tag in block.values:  # side by side, `t` and `T` are two tags
@@ -96,17 +117,21 @@ def _tag(column: Column, block: Block, account: Account) -> str:
 
 def _quality_flags(columns: list[Column]) -> dict[Column, Column]:
     """The tags that have a column of quality codes, each with that column."""
-    flags = [c for c in columns if split_heading(c.heading)[1] == "quality" and is_quality(c)]
-    tags = [column for column in columns if column not in flags]
-    by_name = {fold(split_heading(column.heading)[0]): column for column in tags}
+    by_name = {
+        fold(split_heading(c.heading)[0]): c for c in columns if split_heading(c.heading)[1] != "quality"
+    }
     found = {}
-    for flag in flags:
+    bare = []
+    for flag in (column for column in columns if split_heading(column.heading)[1] == "quality"):
         stem = fold(split_heading(flag.heading)[0])
-        beside = [column for column in tags if column.place == flag.place - 1 or len(tags) == 1]
-        if stem in by_name and stem:
+        if stem and stem in by_name and is_quality(flag, any_codes="quality" in key(flag.heading)):
             found[by_name[stem]] = flag
-        elif not stem and beside and (len(flags) > 1 or len(tags) == 1):
-            found[beside[0]] = flag
+        elif not stem and is_quality(flag):
+            bare.append(flag)
+    # One such column speaks for its whole row, and several each for the tags before them.
+    for tag in by_name.values():
+        if flags := [flag for flag in bare if flag.place > tag.place or len(bare) == 1]:
+            found.setdefault(tag, flags[0])
     return found
 
 
@@ -115,9 +140,14 @@ def _is_counter(column: Column, cells: Cells) -> bool:
     if column.meaning not in ("time", "counter", "sample") and (column.heading or column.place):
         return False
     steps = np.diff(cells.numbers[~np.isnan(cells.numbers)])
-    if not column.heading and (steps % 1).any():
+    if not len(steps):
         return False
-    return len(steps) > 0 and bool(max((steps > 0).mean(), (steps < 0).mean()) >= 0.9)
+    if is_timing(column.heading):
+        return bool(max((steps > 0).mean(), (steps < 0).mean()) >= 0.9)
+    if column.meaning == "time":
+        return bool(steps[0] >= np.nanmin(cells.numbers) and np.allclose(steps, steps[0], rtol=0.01))
+    # NO may be nitric oxide, and ID a fan.
+    return bool(not (steps % 1).any() and max((steps > 0).mean(), (steps < 0).mean()) >= 0.9)
 
 
 def _rows(sheet: Sheet, columns: list[Cells], ticks: Ticks | None) -> NDArray[np.intp]:

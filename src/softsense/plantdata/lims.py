@@ -7,10 +7,11 @@ import pandas as pd
 
 from softsense.errors import DataError
 from softsense.plantdata import joining, layouts, reports, timeline
-from softsense.plantdata.cells import labels, read_numbers, words
+from softsense.plantdata.cells import labels, read_numbers, sample, words
 from softsense.plantdata.clocks import TimeColumn, Timed, main_time
 from softsense.plantdata.export import Account
 from softsense.plantdata.grid import usual_step
+from softsense.plantdata.header import kind
 from softsense.plantdata.sheet import Column, Sheet
 from softsense.plantdata.stamps import DAY, NEVER, Ticks
 from softsense.plantdata.vocabulary import key
@@ -19,20 +20,22 @@ from softsense.settings.reading import ReadSettings
 _KEYS = {"sample": "sample_id", "point": "sample_point", "withdrawn": "withdrawn", "quality": "status"}
 
 
-def is_lab(sheet: Sheet, times: list[TimeColumn]) -> bool:
-    meanings = {column.meaning for column in (*sheet.columns, *(time.column for time in times))}
+def is_lab(sheet: Sheet, times: list[TimeColumn], by_spacing: bool = True) -> bool:
+    """Whether a sheet holds lab results, by its headings or else by how far apart its rows are."""
+    meanings = {column.meaning for column in sheet.columns}
     if not times:
-        return bool({"reported", "withdrawn"} & meanings)
-    if {"reported", "sample", "point", "withdrawn"} & meanings or {"component", "result"} <= meanings:
+        return any(column.heading in reports.DETAILS for column in sheet.columns)
+    texts = {c.meaning for c in sheet.columns if c.meaning and "t" in map(kind, sample(c.cells))}
+    if any(time.column.meaning == "reported" for time in times) or {"component", "result"} <= meanings:
+        return True
+    if "sample" in meanings or texts & {"point", "withdrawn"}:
         return True
     # A long table whose rows are hours apart holds samples, and holding them would invent results.
-    ticks = next(iter(times[0].stamps.readings.values()))
     long = bool({"tag", "component", "test"} & meanings and {"value", "result"} & meanings) or len(times) > 1
-    return (
-        long
-        and len(ticks) < 10**6
-        and 2 * joining.SLOW <= usual_step(np.unique(ticks[ticks != NEVER])) < np.inf
-    )
+    if not (long and by_spacing):
+        return False
+    ticks = times[0].stamps.readings[times[0].order or next(iter(times[0].stamps.readings))]
+    return 2 * joining.SLOW <= usual_step(np.sort(pd.unique(ticks[ticks != NEVER]))) < np.inf
 
 
 def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataFrame:
@@ -62,7 +65,7 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
             ticks, zones[sheet.name] = _times(sampled, named, account)
         else:
             ticks = _row_numbers(sheet, account)
-        details = _take_details(sheet, ticks)
+        details = _take_details(sheet, ticks, bool(sampled))
         if reported:
             details["reported_at"], zones[f"{sheet.name}, {reported.column.name!r}"] = _times(
                 reported, named, account
@@ -103,12 +106,12 @@ def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
     return np.arange(len(sheet.columns[0].cells)) if sheet.rows is None else sheet.rows.to_numpy()
 
 
-def _take_details(sheet: Sheet, ticks: Ticks) -> pd.DataFrame:
+def _take_details(sheet: Sheet, ticks: Ticks, timed: bool) -> pd.DataFrame:
     """Take the columns that describe a report out of a sheet. The result has a row for each of its rows."""
     details = pd.DataFrame({"sampled_at": ticks})
     for column in list(sheet.columns):
         name = "sample_id" if key(column.heading) == "id" else _KEYS.get(column.meaning)
-        if column.meaning == "reported":  # empty, or else row numbers
+        if column.meaning == "reported" and not (timed and sample(column.cells)):  # empty, or row numbers
             numbers = read_numbers(column.cells, ".").numbers
             details["reported_at"] = np.where(abs(numbers) < 1e9, np.nan_to_num(numbers), NEVER).astype(
                 np.int64

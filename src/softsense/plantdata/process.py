@@ -34,7 +34,7 @@ def read_process(found: Timed, settings: ReadSettings, account: Account) -> pd.D
             if groups:
                 layouts.name_pair(time, groups[i])
                 blocks = [layouts.read_wide(sheet, groups[i], ticks, settings, account)]
-                layout, on_change = "pairs", len(blocks[0].values) == 1
+                layout, on_change = "pairs", min(map(len, groups)) == 1 or len(blocks[0].values) == 1
             else:
                 blocks, on_change = layouts.read_blocks(sheet, time, ticks, settings, account, lab=False)
                 layout = "long" if on_change else "wide"

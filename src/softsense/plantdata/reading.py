@@ -55,7 +55,9 @@ def read_export(
     found = {sheet: find_times(sheet, settings.time_column) for sheet in sheets}
     found = _alike(found, role, account)
     account.formats += sorted(dayorder.settle(list(found.values()), settings.dayfirst))
-    if role == "lab" or (role is None and any(lims.is_lab(*pair) for pair in found.items())):
+    if role == "lab" or (
+        role is None and any(lims.is_lab(*pair, not settings.grid) for pair in found.items())
+    ):
         table = lims.read_lab(found, settings, account)
     elif any(found.values()):
         table = process.read_process(found, settings, account)

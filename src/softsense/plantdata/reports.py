@@ -26,7 +26,7 @@ def of_sheet(details: pd.DataFrame, blocks: Sequence[Block], long: bool, account
     for block in blocks:
         table = details.iloc[block.rows].copy()
         values = pd.DataFrame(block.values, index=table.index)
-        numeric = list(values.columns[values.dtypes == float])
+        numeric = list(values.select_dtypes(float))
         status = table.pop("status") if "status" in table else pd.Series("", table.index)
         void = status.map({text: bool(VOID.fullmatch(key(text))) for text in status.unique()}).astype(bool)
         silent = values[numeric].isna().all(axis=1)

@@ -75,6 +75,8 @@ class Block:
 
 def headed(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
     """A sheet of the columns found under a header."""
+    if header.across:
+        raise DataError(f"{name} has its times across a row. Transpose it, so that each time has a row.")
     rows = [[*row, *[""] * len(columns)] for row in (header.names, header.units, header.descriptions)]
     sheet = Sheet(
         name,
@@ -129,7 +131,7 @@ def from_pandas(table: pd.DataFrame, name: str) -> Sheet:
 def _index_heading(level: pd.Index) -> str:
     if isinstance(level, pd.DatetimeIndex):
         return str(level.name) if meaning(str(level.name)) == "sampled" else "time"
-    return "index" if level.name is None else str(level.name)
+    return str(level.name or ("time" if level.dtype.kind == "f" else "index"))
 
 
 def _from_series(series: Any) -> Any:

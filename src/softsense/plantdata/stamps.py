@@ -103,7 +103,12 @@ def _date_and_hour(text: str) -> tuple[int, ...]:
 
 
 def is_date(cell: str) -> bool:
-    return any(day != NEVER for day in _date_and_hour(cell.partition(":")[0])[:3])
+    """Whether a cell has the look of a date, even if its minutes or zone turn out to be unreadable."""
+    head, _, tail = cell.partition(":")
+    timelike = re.fullmatch(
+        r"(?i)\d*(?::\d+(?:[.,:]\d+)?)?(?: ?[a-z+-][\w+:/.-]*)?(?: [a-z+-][\w+:/.-]*)?", tail
+    )
+    return bool(timelike) and any(day != NEVER for day in _date_and_hour(head)[:3])
 
 
 def from_text(column: Any) -> Stamps:

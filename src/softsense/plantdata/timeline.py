@@ -30,8 +30,7 @@ def checked(column: TimeColumn, account: Account) -> tuple[Ticks, tzinfo | None]
     missing = np.flatnonzero(ticks == NEVER)
     texts = as_text(column.column.cells.take(missing))
     mistyped = missing[np.asarray(pc.match_substring_regex(texts, r"^\W*\d.*\d[-/.: ]+\w*\d|^\d{5}"))]
-    mistyped = mistyped[mistyped < len(ticks) - 1]
-    if len(mistyped) > len(ticks) // 1000 or (len(missing) == len(ticks) > 0 and len(mistyped)):
+    if len(mistyped) > (len(ticks) - len(missing)) // 1000:
         row = int(mistyped[0])
         raise column.sheet.error(
             row,

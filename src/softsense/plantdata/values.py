@@ -102,12 +102,12 @@ def _note_limits(tag: str, reasons: Counter[str], account: Account) -> None:
             account.notes += [f"{tag}: {count:,} result(s) {use}, such as {texts[0]!r}."] * bool(count)
 
 
-def is_quality(column: Column) -> bool:
-    """Whether a column holds nothing but quality words, or OPC's codes."""
-    if len(texts := [key(text) for text in labels(column.cells)[1] if text]) > 20:
+def is_quality(column: Column, any_codes: bool = False) -> bool:
+    """Whether a column holds quality words or OPC's codes; or with `any_codes`, a few whole numbers."""
+    if len(texts := [text.casefold() for text in labels(column.cells)[1] if text]) > 20:
         return False
-    coded = "192" in texts and all(text.isdecimal() for text in texts)
-    return coded or (any(text.startswith("good") for text in texts) or texts == ["bad"])
+    coded = all(text.isdecimal() for text in texts) and ("192" in texts or any_codes)
+    return coded or any(text.startswith("good") for text in texts) or texts == ["bad"]
 
 
 def bad_quality(
@@ -116,9 +116,8 @@ def bad_quality(
     """For each row, why its value must not be used, or "". Only the `filled` rows matter."""
     codes, texts = labels(column.cells)
     met = [texts[code] for code in np.unique(codes[filled]) if texts[code]]
-    numbers = {
-        text: int(found[1]) for text in met if (found := re.fullmatch(r"(-?\d{1,12})(?:[.,]0*)?", text))
-    }
+    parsed = read_numbers(pa.array(met, pa.string()), ".").numbers
+    numbers = {text: int(n) for text, n in zip(met, parsed, strict=True) if n % 1 == 0 and not text.isalpha()}
     if settings.good_quality:
         named = {key(str(code)) for code in settings.good_quality}
         good = {text for text in met if key(str(numbers.get(text, text))) in named}

@@ -50,12 +50,17 @@ def meaning(heading: str) -> str:
     return next((name for name, pattern in _PATTERNS.items() if pattern.fullmatch(word)), "")
 
 
+def is_timing(heading: str) -> bool:
+    """Whether a heading plainly speaks of time. A column named T may as well be a temperature."""
+    return meaning(heading) in TIMES and not re.match(r"(?i)(?:t|ts|data)\b", heading)
+
+
 def split_heading(heading: str) -> tuple[str, str]:
     """A heading such as `TI101 Time` or `TI101.Quality` as the tag and what the column holds of it."""
     if whole := meaning(heading):
         return "", whole
     found = re.fullmatch(
-        r"(?i)(.+?)[ ._:-]+(time(?:stamp)?|date ?time|valuey?|quality|status)", heading[:300]
+        r"(?i)(.+?)[ ._:-]+(time(?:stamp)?|date ?time|value ?y?|quality|status)", heading[:300]
     )
     return (found[1], meaning(found[2])) if found else (heading, "")
 

@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+
+from softsense import read_table
+from softsense.errors import DataError
+from softsense.plantdata import align_lab, lab_reports, read_export
+from softsense.settings.reading import ReadSettings
+
+NAN = np.nan
+D = "2024-03-15"
+LONG = "Sample ID,Sampled,Reported,Component,Result,Status"
+
+
+def reports(source, target="C4", **settings):
+    return lab_reports(read_export(source, ReadSettings(**settings), role="lab"), target)
+
+
+def test_the_sample_export_gives_each_result_as_it_became_known(exports):
+    export = read_export(exports / "lims-long.csv")
+    found = lab_reports(export, "c4")
+    assert found["value"].tolist() == [0.52, 0.005, 4.8, 0.48]
+    assert found["reported_at"].dt.strftime("%H:%M").tolist() == ["08:41", "16:10", "00:35", "03:05"]
+    assert found["sample_id"].tolist() == ["1001", "1002", "1003", "1003"]
+    assert list(export.table) == ["C4", "RVP", "reported_at", "sample_id"]
+    assert export.units == {"C4": "wt%", "RVP": "kPa"}
+    assert "<0.01" in export.notes[0]
+    assert set(export.dropped["reason"]) == {"No sample", "status Cancelled"}
+
+
+def test_a_withdrawal_is_told_from_silence_and_survives_a_plain_table(write):
+    path = write(
+        LONG,
+        f"1,{D} 06:00,{D} 08:00,C4,0.5,Authorised",
+        f"1,{D} 06:00,{D} 09:00,RVP,61,Authorised",
+        f"1,{D} 06:00,{D} 10:00,C4,0.5,Cancelled",
+    )
+    for source in (path, read_table(path), read_table(read_table(path))):
+        assert_array_equal(reports(source)["value"], [0.5, NAN])
+        assert_array_equal(reports(source, "RVP")["value"], [61])
+
+
+def test_a_later_report_with_no_value_withdraws_even_from_another_file(write):
+    files = [write("sampled_at,reported_at,C4", f"{D} 06:00,{D} {line}") for line in ("08:00,0.5", "09:00,")]
+    assert_array_equal(reports(files)["value"], [0.5, NAN])
+
+
+def test_a_cancelled_replicate_leaves_the_good_one(write):
+    path = write(LONG, f"1,{D} 06:00,{D} 08:00,C4,0.5,Authorised", f"1,{D} 06:00,{D} 09:00,C4,5,Rejected")
+    assert_array_equal(reports(path)["value"], [0.5])
+
+
+def test_a_retest_that_is_still_pending_withdraws_nothing(write):
+    path = write(LONG, f"1,{D} 06:00,{D} 08:00,C4,0.5,Authorised", f"1,{D} 06:00,,C4,,Incomplete")
+    assert_array_equal(reports(path)["value"], [0.5])
+
+
+@pytest.mark.parametrize("header", ["time,tag,value", "time,component,result"])
+def test_sparse_results_are_never_held_or_gridded(write, header):
+    path = write(header, f"{D} 06:00,C4,0.5", f"{D} 14:07,RVP,61", f"{D} 22:00,C4,0.6")
+    assert_array_equal(read_table(path), [[0.5, NAN], [NAN, 61], [0.6, NAN]])
+
+
+def test_results_that_share_a_time_keep_it_when_read_as_a_plain_table(write):
+    lines = [f"{D} {hour}:00,{hour + tenth}" for hour in (6, 12, 18) for tenth in (0.1, 0.2)]
+    assert set(read_table(write("time,C4", *lines)).index.hour) == {6, 12, 18}
+
+
+def test_separate_date_and_time_columns_for_both_times(write):
+    path = write(
+        "Sample Date;Sample Time;Report Date;Report Time;C4", "15.03.2024;22:00;16.03.2024;00:35;0,5"
+    )
+    assert reports(path).iloc[0, :3].tolist() == [
+        pd.Timestamp(f"{D} 22:00"),
+        pd.Timestamp("2024-03-16 00:35"),
+        0.5,
+    ]
+
+
+def test_a_reporting_date_alone_counts_from_the_end_of_that_day(write):
+    found = reports(write("Sampled,Reported,C4", f"{D} 06:00,{D},0.5"))
+    assert found["reported_at"][0] == pd.Timestamp("2024-03-16")
+
+
+def test_ids_that_come_back_do_not_turn_samples_into_corrections(write):
+    lines = [f"{1 + i % 2},2024-03-{15 + i} 06:00,{i}" for i in range(6)]
+    assert reports(write("Sample No,time,C4", *lines))["sample_id"].isna().all()
+
+
+def test_sample_points_are_not_mixed(write):
+    path = write("Sample Point,Sampled,C4", f"TOP,{D} 06:00,95", f"BTM,{D} 06:00,0.5")
+    with pytest.raises(DataError, match="'TOP', 'BTM'. Choose one with --sample-point"):
+        reports(path)
+    assert reports(path, sample_point="btm")["value"].tolist() == [0.5]
+
+
+def test_units_are_not_mixed(write):
+    with pytest.raises(DataError, match="'wt%' and 'ppm'"):
+        reports(write("time,component,result,unit", f"{D} 06:00,C4,0.5,wt%", f"{D} 14:00,C4,5000,ppm"))
+
+
+def test_a_mistyped_target_gets_the_nearest_names(exports):
+    with pytest.raises(DataError, match=r"lims-long.csv. Did you mean 'RVP'"):
+        reports(exports / "lims-long.csv", "RPV")
+
+
+def test_a_historian_in_utc_meets_a_lab_in_local_time(write):
+    process = read_export(write("time,A", f"{D}T00:00Z,1", f"{D}T12:00Z,2"))
+    lab = write("sampled,reported,C4", f"{D} 06:00,{D} 08:00,0.5")
+    with pytest.raises(DataError, match="--lab-timezone"):
+        align_lab(process, read_export(lab, role="lab"))
+    local = read_export(lab, ReadSettings(lab_timezone="Europe/Berlin"), role="lab")
+    found = lab_reports(align_lab(process, local), "C4")
+    assert [str(time) for time in found.iloc[0, :2]] == [f"{D} 05:00:00+00:00", f"{D} 07:00:00+00:00"]
+
+
+def test_times_that_do_not_overlap_are_both_shown(exports, write):
+    process, lab = (
+        read_export(exports / "pi-sampled.csv"),
+        read_export(write("time,C4", "2023-01-20,1"), role="lab"),
+    )
+    with pytest.raises(DataError, match=f"do not overlap.*2023-01-20.*{D} 06:00:00 to {D} 06:05:00"):
+        align_lab(process, lab)
+    assert_frame_equal(align_lab(process, lab, must_overlap=False).table, lab.table)
+
+
+def test_without_a_clock_results_are_placed_by_row_number_or_refused(write):
+    process = read_export(write("A,B", *(f"{i},1" for i in range(30))))
+    assert reports(write("row,C4", "0,0.5", "15,0.6"))["sampled_at"].tolist() == [0, 15]
+    with pytest.raises(DataError, match="2 results and no times, for 30 process rows"):
+        align_lab(process, read_export(write("C4", "0.5", "0.6"), role="lab"))
+
+
+def test_a_number_headed_reported_is_a_result_and_not_a_time(write):
+    found = reports(write("Sampled,Reported", f"{D} 06:00,5"), "Reported")
+    assert found["value"].tolist() == [5] and found["reported_at"].isna().all()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.cases import CASES
 from softsense import SoftSensor
-from softsense.scoring.measures import measure
+from softsense.scoring.measures import measure, rms
 from softsense.simulate import reactor
 
 TRAIN, TEST = 394, 57
@@ -106,22 +106,23 @@ def published_protocol(folder: Path) -> None:
     """The debutanizer as Yuan et al. use it: 1,000 rows to train, and y(t-1) to y(t-4) measured."""
     train = 1000
     inputs, target = CASES["debutanizer-lab"].load(folder)
-    past = pd.DataFrame({f"y(t-{lag})": target.shift(lag) for lag in range(1, 5)})
-    design = pd.concat([inputs, past], axis=1).assign(constant=1.0).to_numpy()
+    past = [target.shift(lag).rename(f"y(t-{lag})") for lag in (1, 2, 3, 4)]
+    u5 = [inputs["u5"].shift(lag).rename(f"u5(t-{lag})") for lag in (1, 2, 3)]
+    bottom = inputs[["u6", "u7"]].mean(axis=1).rename("bottom")
+    lagged = pd.concat([inputs.loc[:, "u1":"u5"], *u5, bottom, *past[1:]], axis=1)  # SoftSensor adds y(t-1)
+    design = pd.concat([lagged, past[0]], axis=1).assign(constant=1.0).to_numpy()
     weights = np.linalg.lstsq(design[4:train], target[4:train])[0]
-    older = pd.concat([inputs, past.iloc[:, 1:]], axis=1)[4:]
     estimates = {
-        "Repeating the last value": past["y(t-1)"].to_numpy()[train:],
-        "Least squares on the inputs and y(t-1) to y(t-4)": design[train:] @ weights,
-        "`paper`, with y(t-1)": estimate(inputs, target, train, "paper"),
-        "`paper`, with y(t-1) to y(t-4)": estimate(older, target[4:], train, "paper"),
-        "`single`, with y(t-1) to y(t-4)": estimate(older, target[4:], train, "single + y(t-1)"),
-        "`auto`, given each result one row later": estimate(inputs, target, train, "auto"),
+        "Repeating the last value": past[0].to_numpy()[train:],
+        "Least squares, on the lagged inputs": design[train:] @ weights,
+        "`paper`, on the lagged inputs": estimate(lagged[4:], target[4:], train, "paper"),
+        "`single`, on the lagged inputs": estimate(lagged[4:], target[4:], train, "single + y(t-1)"),
+        "`paper`, on u1 to u7 and y(t-1)": estimate(inputs, target, train, "paper"),
+        "`auto`, on u1 to u7, with each result one row late": estimate(inputs, target, train, "auto"),
     }
-    rows = [
-        [key, f"{measure(each, target.to_numpy()[train:])['rmse']:.4f}"] for key, each in estimates.items()
-    ]
-    show("Debutanizer, published protocol", ["Method", "RMSE"], rows)
+    errors = {key: np.abs(each - target.to_numpy()[train:]) for key, each in estimates.items()}
+    rows = [[key, f"{rms(each):.4f}", f"{np.median(each):.4f}"] for key, each in errors.items()]
+    show("Debutanizer, published protocol", ["Method", "RMSE", "Median error"], rows)
 
 
 def ranked(rmse: pd.Series) -> bool:

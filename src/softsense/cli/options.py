@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from softsense.atomic import check_outputs as check_outputs
 from softsense.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -72,6 +71,7 @@ _READING: dict[str, Any] = {"dayfirst": Annotated[bool | None, _DAYFIRST]} | {
         ("lab_sheet", "NAME", "The sheet of a lab workbook."),
         ("sample_point", "NAME", "The sample point, if the lab file has several."),
         ("grid", "TIME", "The step of the grid for tags stored on change."),
+        ("good_quality", "CODES", "The quality codes that mean good, such as 0,4."),
     ]
 }
 

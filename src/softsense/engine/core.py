@@ -69,7 +69,12 @@ class Engine:
         self.tracker.shift(self.shift)
 
     def take(
-        self, t: Ticks, readings: Floats, columns: Columns, unheard: Flags | None = None
+        self,
+        t: Ticks,
+        readings: Floats,
+        columns: Columns,
+        unheard: Flags | None = None,
+        only: Flags | None = None,
     ) -> tuple[Rows, Floats, Floats, Flags]:
         """Clean and remember rows. Also gives their features, their doubt, and which are refilling."""
         fitted = self.fitted
@@ -82,13 +87,26 @@ class Engine:
         if rows.doubt is not None:
             Z[:, -1] = rows.doubt @ fitted.effects.sensitivity
         self.history.append(t, Z, rows.usable, rows.restart, self._keep)
+        if only is not None:
+            t, Z, rows = t[only], Z[only], Rows(*(None if part is None else part[only] for part in rows))  # type: ignore[arg-type]
         H, doubt, refilling = self._look_back(t, Z)
         return rows, fitted.model.features(H), doubt, refilling
 
-    def run(self, t: Ticks, readings: Floats, columns: Columns, unheard: Flags | None = None) -> Block:
-        """Estimate at each row, taking in each waiting lab report when its time comes."""
+    def run(
+        self,
+        t: Ticks,
+        readings: Floats,
+        columns: Columns,
+        unheard: Flags | None = None,
+        only: Flags | None = None,
+    ) -> Block:
+        """Estimate at each row, taking in each waiting lab report when its time comes.
+
+        With `only`, which must mark the last row, the others are taken in but get no estimate.
+        """
         fitted = self.fitted
-        rows, F, doubt, refilling = self.take(t, readings, columns, unheard)
+        rows, F, doubt, refilling = self.take(t, readings, columns, unheard, only)
+        t = t if only is None else t[only]
         numbers, newest = np.empty((5, len(t))), np.empty(len(t), np.int64)
         conditions, outside = refilling * np.int8(Condition.REFILLING), None
         start = 0

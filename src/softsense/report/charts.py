@@ -38,7 +38,7 @@ def backtest_charts(result: Backtest) -> dict[str, Chart]:
     if len(result.sensor.regimes()) > 1:
         records = replace(result.trial.records, settings=result.sensor.settings)
         rows = thin(np.arange(len(records.times)), _GATE_ROWS)
-        weights = result.sensor.regime_weights(records).iloc[rows]
+        weights = result.sensor.regime_weights(records, rows=rows)
         charts["regime_map"] = learned.regime_map(result, weights, records.inputs.iloc[rows])
         charts["regime_weights"] = learned.regime_weights(weights, records.clock)
     return charts

@@ -105,14 +105,13 @@ class Trial:
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""
         records = self.records
-        free_run = sensor.settings.method != "auto" and sensor.settings.paper.feedback == "estimate"
-        start = (
-            0 if free_run else int(records.times.searchsorted(records.until))
-        )  # it never forgets its start
+        if sensor.settings.method != "auto" and sensor.settings.paper.feedback == "estimate":
+            return sensor.replay(records, progress=progress).estimates.iloc[self.rows]  # each feeds the next
+        start = int(records.times.searchsorted(records.until))
         later = replace(
             records,
             process=replace(records.process, table=records.process.table.iloc[start:]),
             times=records.times[start:],
             results=records.results[records.results["reported_at"] > records.until],
         )
-        return sensor.replay(later, progress=progress).estimates.iloc[self.rows - start]
+        return sensor.replay(later, progress=progress, rows=self.rows - start).estimates

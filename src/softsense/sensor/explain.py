@@ -38,7 +38,7 @@ def gains(fitted: Fitted) -> pd.DataFrame:
         table.loc[name, "lag"] = max(0.0, table["dead_time"][name] + table["lag"][name] - stated)
         table.loc[name, "dead_time"] = stated
     expected = np.array([{"+": 1, "-": -1, None: 0}[sign] for sign in signs])
-    table["contradicts"] = expected * table["gain"] < -table["gain_std"]
+    table["contradicts"] = expected * table["gain"] < -2 * table["gain_std"]
     return table.sort_values("importance", ascending=False, kind="stable")
 
 

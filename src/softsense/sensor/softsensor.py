@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from softsense import modelfile
-from softsense.clock import NEVER, Clock
+from softsense.clock import NEVER, Clock, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.model import Progress
 from softsense.engine.paper import Known
@@ -103,10 +103,19 @@ class SoftSensor:
         return estimates[["estimate", "std", "lower", "upper", "status", "reason"]]
 
     def replay(
-        self, process: Sources | Records, lab: Sources | None = None, *, progress: Progress | None = None
+        self,
+        process: Sources | Records,
+        lab: Sources | None = None,
+        *,
+        progress: Progress | None = None,
+        rows: Ticks | None = None,
     ) -> Replay:
-        """`predict` in more detail, with what became of each lab report."""
-        return replay(self._fitted, self.records(process, lab, trained=True), progress or _silent)
+        """`predict` in more detail, with what became of each lab report.
+
+        To save time, `rows` can give the positions of the only rows whose estimates are wanted. In free
+        run, each estimate needs those before it, so leave it out.
+        """
+        return replay(self._fitted, self.records(process, lab, trained=True), progress or _silent, rows)
 
     def records(
         self, process: Sources | Records, lab: Sources | None = None, *, trained: bool = False
@@ -145,9 +154,9 @@ class SoftSensor:
         """Each regime's share of the training results, where it lies, and which inputs set it apart."""
         return explain.regimes(self._fitted)
 
-    def regime_weights(self, process: Sources | Records) -> pd.DataFrame:
-        """The gate's weight for each regime at each process row."""
-        return regime_weights(self._fitted, self.records(process, trained=True))
+    def regime_weights(self, process: Sources | Records, *, rows: Ticks | None = None) -> pd.DataFrame:
+        """The gate's weight for each regime at each process row, or at the positions `rows`."""
+        return regime_weights(self._fitted, self.records(process, trained=True), rows)
 
     def left_out(self) -> pd.DataFrame:
         """The training results that were not used, and why."""

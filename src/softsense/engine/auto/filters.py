@@ -31,26 +31,20 @@ def bank(ages: Floats) -> Floats:
     return np.asarray(weights / weights.sum(1, keepdims=True).clip(1e-9))
 
 
-def responses(
-    ages: Floats, delay: Floats, spread: Floats, shapes: int = SHAPES
-) -> tuple[Floats, Floats, Floats]:
+def responses(ages: Floats, delay: Floats, spread: Floats, shapes: int = SHAPES) -> Floats:
     """A unit-gain response per input, then corrections to its shape that add no gain, shape (d, w, shapes).
 
-    The step response is logistic in log age, centred on `delay` with scale exp(`spread`). A narrow one is
-    a dead time and a broad one a lag. Also gives the derivatives with respect to both.
+    The response is a dead time and a first-order lag that sum to exp(`delay`), of which the lag takes the
+    share expit(`spread`). Its onset is rounded, so that it has a slope with respect to both.
     """
-    width = np.exp(spread)[:, None]
-    x = (np.log(ages.clip(0) + 0.5) - delay[:, None]) / width
-    step = np.where(ages < 0, 0.0, expit(x))
+    total, share = np.exp(delay)[:, None], expit(spread)[:, None]
+    dead_time = total * (1 - share)
+    rounding = 0.15 + 0.04 * dead_time
+    elapsed = rounding * np.logaddexp(0, (ages + 0.5 - dead_time) / rounding)
+    step = np.where(ages < 0, 0.0, -np.expm1(-elapsed / (total * share)))
     step[:, -1] = 1
-    rate = (step * (1 - step))[:, :, None]
     turns = np.pi * np.arange(1, shapes)
-    steps = np.dstack([step, 2 * np.sin(turns * step[:, :, None]) / turns])
-    slopes = -rate * np.dstack([np.ones_like(step), 2 * np.cos(turns * step[:, :, None])])
-    filters, by_delay, by_spread = np.diff(
-        [steps, slopes / width[:, :, None], slopes * x[:, :, None]], axis=2, prepend=0
-    )
-    return filters, by_delay, by_spread
+    return np.diff(np.dstack([step, 2 * np.sin(turns * step[:, :, None]) / turns]), axis=1, prepend=0)
 
 
 def delayed(filters: Floats, edges: Ticks, by: int) -> Floats:

@@ -106,7 +106,11 @@ def _average(views: list[View], proposal: Proposal | None, samples: Samples, edg
         metric[places[-1][:, 0]] = proposal.gate.metric
         root, own = float(np.sqrt(shares[-1])), proposal.weights.shape[1] * (d + 1)
         experts = Experts(
-            replace(proposal.gate, metric=metric), places[-2][:, 0], root * views[-1].weights[2, :, 0], root
+            replace(proposal.gate, metric=metric),
+            places[-2][:, 0],
+            proposal.centres,
+            root * views[-1].weights[2, :, 0],
+            root,
         )
 
     kernels = [view.kernel for view in views]

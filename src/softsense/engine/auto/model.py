@@ -22,6 +22,7 @@ class Experts:
 
     gate: Gate
     features: Indices
+    centres: Floats
     weights: Floats
     offset: float
 
@@ -52,7 +53,10 @@ class AutoModel:
     def points(self, F: Floats) -> Floats:
         columns = F.take(self.features_used, 1) * self.scales
         if experts := self.experts:
-            own = by_regime(experts.gate.weights(F), F[:, experts.features] * experts.weights, experts.offset)
+            W = experts.gate.weights(F)
+            own = by_regime(
+                W, (F[:, experts.features] - W @ experts.centres) * experts.weights, experts.offset
+            )
             columns = np.concatenate([own, columns], axis=1)
         return self.kernel.points(columns)
 

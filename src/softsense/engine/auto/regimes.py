@@ -1,6 +1,7 @@
 """Looking for operating regimes in which the inputs act differently."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from softsense.engine.auto.evidence import log_likelihood
 from softsense.engine.auto.filters import apply_filters
-from softsense.engine.auto.gate import Gate, by_regime
+from softsense.engine.auto.gate import Gate, by_regime, centres
 from softsense.engine.auto.kernel import JITTER
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.view import Problem, View
@@ -20,6 +21,10 @@ _MOST_REGIMES = 6
 _LEAST_RESULTS = 12  # in each regime
 _RADIUS_FACTOR = 3.0
 _MOST_RESULTS = 400
+_LEAST_SEPARATION = 3.6
+"""Of neighbouring regimes, in deviations within them. Halving an even spread gives 3.46."""
+_ROUGH = 0.02
+"""Noise that allows for a candidate's gains and dead times not being trained yet."""
 
 
 class Proposal(NamedTuple):
@@ -28,11 +33,12 @@ class Proposal(NamedTuple):
     gate: Gate
     weights: Floats
     """The gate's weights at the training results."""
+    centres: Floats
     guess: Guess
 
 
 def propose(problem: Problem, view: View) -> Proposal | None:
-    """The clustering whose local gains best stand in for what `view` found to be curved, if any does.
+    """The clustering whose local gains best stand in for what `view` found curved; None if there is none.
 
     Distances use the view's own measure of what matters, so an irrelevant tag cannot steer the gate.
     """
@@ -46,11 +52,12 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     P, u = view.kernel.points(view.columns(F[some])), view.warp.forward(problem.y[some])
     parts = view.kernel.parts(P, P, problem.apart[np.ix_(some, some)])
     extra = problem.doubt / view.warp.slope(problem.y) ** 2 + view.distrust + JITTER
-    whole = view.kernel.combine(parts) + np.diag(view.kernel.noise + extra[some])
+    whole = view.kernel.combine(parts) + np.diag(view.kernel.noise + extra[some] + _ROUGH)
     curved = view.kernel.curved[0] * parts.curves[0]
 
     def merit(gate: Gate) -> float:
-        own = by_regime(gate.weights(X[some]), X[some] * np.sqrt(relevance) / 2)
+        W = gate.weights(X[some])
+        own = by_regime(W, (X[some] - W @ centres(W, X[some])) * np.sqrt(relevance) / 2)
         return log_likelihood(whole - 0.97 * curved + own @ own.T, u)[0]
 
     # Results close in time are close in every tag, which says nothing of the spacing of operating points.
@@ -58,14 +65,14 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     clusterings = list(_clusterings(X, relevance))
     if not clusterings:
         return None
-    metric, labels = max(clusterings, key=lambda one: merit(_gate(X, *one, strangers, 0.15)))
-    gates = [_gate(X, metric, labels, strangers, blend) for blend in (0.15, 0.25, 0.35)]
+    metric, labels = max(clusterings, key=lambda one: merit(_gate(X, *one, strangers, 0.3)))
+    gates = [_gate(X, metric, labels, strangers, blend) for blend in (0.3, 0.45)]
     merits = [merit(gate) for gate in gates]
-    if max(merits) < log_likelihood(whole, u)[0] - len(u) / 4:
-        return None
+
     delay = (filters[:, :, 0] * np.log(problem.ages.clip(0) + 0.5)).sum(1)
     gate = gates[np.argmax(merits)]
-    return Proposal(filters, gate, gate.weights(X), Guess(relevance, delay, np.full(d, np.log(0.4))))
+    W = gate.weights(X)
+    return Proposal(filters, gate, W, centres(W, problem.H[:, 0]), Guess(relevance, delay, np.zeros(d)))
 
 
 def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices]]:
@@ -75,9 +82,19 @@ def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices
     for inputs in dict.fromkeys([*zip(ranked[:3], strict=True), tuple(ranked[:2]), tuple(ranked[:5])]):
         metric = axes[:, inputs]
         for m in range(2, _MOST_REGIMES + 1):
-            labels, _ = kmeans(X @ metric, m)
-            if labels.max() + 1 == m and np.bincount(labels).min() >= _LEAST_RESULTS:
+            labels, means = kmeans(X @ metric, m)
+            sizes = np.bincount(labels, minlength=m)
+            if sizes.min() >= _LEAST_RESULTS and _separation(X @ metric, labels, means) > _LEAST_SEPARATION:
                 yield metric, labels
+
+
+def _separation(X: Floats, labels: Indices, centres: Floats) -> float:
+    """The least distance between two centres, over the spread of their results along the line that joins them."""
+    ratios = []
+    for a, b in combinations(range(len(centres)), 2):
+        line, both = centres[a] - centres[b], (labels == a) | (labels == b)
+        ratios.append(line @ line / (((X - centres[labels])[both] @ line).std() + 1e-12))
+    return float(min(ratios))
 
 
 def _gate(X: Floats, metric: Floats, labels: Indices, strangers: Flags, blend: float) -> Gate:

@@ -7,12 +7,13 @@ response from a grid, with its gain integrated out. Drift and noise are sampled 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from softsense.engine.auto.filters import responses
 from softsense.engine.model import Floats
 
 _SWEEPS, _BURN_IN = 60, 20
-_GRID = ((0.12, 0.17), (0.3, 0.35), (0.6, 0.6))  # each spread, and the step in log delay that suits it
+_GRID = ((0.15, 0.15), (0.45, 0.3), (0.9, 0.55))  # the lag's share, and the step in log delay that suits it
 _GAINS = np.array([0.01, 0.1, 0.6])[:, None]  # prior variances of a gain
 _NOISES = np.geomspace(1e-4, 1, 25)
 _MOST_RESULTS = 400
@@ -36,7 +37,7 @@ def scan(H: Floats, u: Floats, apart: Floats, ages: Floats) -> Guess:
     ]
     delays, widths = np.transpose(grid)
     prior = widths / widths.sum()
-    filters = [responses(np.tile(age, (len(grid), 1)), delays, np.log(widths), 1)[0][:, :, 0] for age in ages]
+    filters = [responses(np.tile(age, (len(grid), 1)), delays, logit(widths), 1)[:, :, 0] for age in ages]
     X = np.array(filters) @ H.transpose(2, 1, 0)  # (d, grid, n)
     whiteners, log_determinants = _disturbances(apart)
 
@@ -70,8 +71,8 @@ def scan(H: Floats, u: Floats, apart: Floats, ages: Floats) -> Guess:
     belief = visits + 1e-3 * prior
     belief /= belief.sum(1, keepdims=True)
     delay = belief @ delays
-    # Doubt about the delay broadens the response. A logistic's variance is 3.3 times its scale squared.
-    return Guess(visits.sum(1), delay, np.log(belief @ widths**2 + (belief @ delays**2 - delay**2) / 3.3) / 2)
+    broadened = np.sqrt(belief @ widths**2 + belief @ delays**2 - delay**2)  # by doubt about the delay
+    return Guess(visits.sum(1), delay, logit(broadened.clip(max=0.9)))
 
 
 def _disturbances(apart: Floats) -> tuple[list[Floats], Floats]:

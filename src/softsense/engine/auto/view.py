@@ -13,13 +13,14 @@ from scipy.optimize import minimize
 
 from softsense.engine.auto.evidence import Evidence, evidence
 from softsense.engine.auto.filters import SHAPES, apply_filters, bank, responses
-from softsense.engine.auto.gate import by_regime
+from softsense.engine.auto.gate import by_regime, centres
 from softsense.engine.auto.kernel import JITTER, Kernel
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.screening import distrust
 from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Floats
 
+_STEP = 1e-6  # filters and warps are cheap, so their own slopes are taken by differences
 _ITERATIONS = (50, 20)  # before and after outlying results are weighed down
 
 # Standard deviations of the priors.
@@ -30,7 +31,7 @@ _WIDTHS = {
     "age in part": 0.9,
     "feature": 0.6,
     "delay": 1.2,
-    "spread": 0.6,
+    "spread": 1.5,
     "variances": 2.5,
     "times": 1.5,
     "room": 1.5,
@@ -63,11 +64,9 @@ class View:
     """The log posterior density, comparable between views of one problem."""
     distrust: Floats
 
-    def columns(self, F: Floats, gate: Floats | None = None) -> Floats:
-        """[phi, z] from features of shape (n, d, f)."""
-        linear, curved = (F * self.weights[:2, None]).reshape(2, len(F), -1)
-        own = [] if gate is None else [by_regime(gate, F[:, :, 0] * self.weights[2, :, 0])]
-        return np.concatenate([*own, linear, curved], axis=1)
+    def columns(self, F: Floats) -> Floats:
+        """[phi, z] from features of shape (n, d, f), without the regimes' columns."""
+        return (F[:, None] * self.weights[:2]).reshape(len(F), -1)
 
 
 class Search:
@@ -99,7 +98,7 @@ class Search:
         self.shapes = dict(zip(_WIDTHS, shapes, strict=True))
         self.usual = {
             "delay": np.log(problem.ages[:, -1]) / 2 - 0.5,
-            "spread": np.log([0.4]),
+            "spread": np.zeros(1),
             "variances": _VARIANCES,
             "times": np.log([2 * span / n, span / 3]),
             "room": np.array([1.5]),
@@ -116,6 +115,7 @@ class Search:
             self.base -= np.log(f) / 2
             self.blur = np.linalg.cholesky(_NEIGHBOURS ** np.abs(k[:, None] - k))
         self.start = np.concatenate([value.ravel() for value in start.values()])
+        self.operating = np.zeros((n, d)) if gate is None else gate @ centres(gate, problem.H[:, 0])
         self.distrust = np.zeros(n)
 
     def run(self, tick: Callable[[float], None] = lambda _: None) -> View:
@@ -135,15 +135,15 @@ class Search:
                 callback=lambda _: tick(next(shares)),
             )
             x = best.x
-        return self._view(self._terms(x), -best.fun)[0]
+        return self._view(self._terms(x), -best.fun)
 
     def loss(self, x: Floats) -> tuple[float, Floats]:
         """The negative log posterior, and its gradient."""
         try:
-            view, found, F, by_shape = self._evaluate(x)
+            view, found, F = self._evaluate(x)
         except np.linalg.LinAlgError:
             return 1e12, x
-        y, (n, d, f) = self.problem.y, F.shape
+        y, (n, d, f), terms = self.problem.y, F.shape, self._terms(x)
         by_F = found.by_points[:, -2 * d * f :].reshape(n, 2, d, f).transpose(1, 0, 2, 3)
         if self.gate is not None:
             own = np.zeros((1, n, d, f))
@@ -152,6 +152,7 @@ class Search:
             by_F = np.concatenate([by_F, own])
         by_F = by_F * view.weights[:, None]
         by_weights = np.einsum("pndf,ndf->pdf", by_F, F)
+        by_weights[2:, :, 0] -= (by_F[2:, :, :, 0] * self.operating).sum(1)
         by = {
             "part": by_weights.sum((1, 2)),
             "input": by_weights.sum((0, 2)),
@@ -161,27 +162,34 @@ class Search:
             "variances": found.by_scalars[:5],
             "times": found.by_scalars[5:],
         }
-        if by_shape:
+        if self.bank is None:
             by_filters = self.problem.H.transpose(2, 1, 0) @ by_F.sum(0).transpose(1, 0, 2)
-            by["delay"], by["spread"] = ((by_filters * slope).sum((1, 2)) for slope in by_shape)
+            for name, (later, broader) in {"delay": (_STEP, 0), "spread": (0, _STEP)}.items():
+                nudged = responses(self.problem.ages, terms["delay"] + later, terms["spread"] + broader)
+                by[name] = (by_filters * (nudged - view.filters)).sum((1, 2)) / _STEP
         jacobian = -np.log(view.warp.slope(y)).sum()
         if self.warp is None:
-            nearby, step = Warp.bent(y, np.exp(self._terms(x)["room"][0] + 1e-5)), 1e-5
+            nearby = Warp.bent(y, np.exp(terms["room"][0] + _STEP))
             moved = found.by_u @ (nearby.forward(y) - view.warp.forward(y))
             moved += (found.by_u**2 - found.precision) @ (self._extra(nearby) - self._extra(view.warp)) / 2
-            by["room"] = np.array([(moved - np.log(nearby.slope(y)).sum() - jacobian) / step])
+            by["room"] = np.array([(moved - np.log(nearby.slope(y)).sum() - jacobian) / _STEP])
         slopes = [
             _WIDTHS[name] * by.get(name, np.zeros(shape)).ravel() for name, shape in self.shapes.items()
         ]
         return float(x @ x / 2 - found.value - jacobian), x - np.concatenate(slopes)
 
-    def _evaluate(self, x: Floats) -> tuple[View, Evidence, Floats, list[Floats]]:
+    def _evaluate(self, x: Floats) -> tuple[View, Evidence, Floats]:
         problem = self.problem
-        view, by_shape = self._view(self._terms(x), 0.0)
+        view = self._view(self._terms(x), 0.0)
         F = apply_filters(problem.H, view.filters).reshape(len(problem.y), *view.weights.shape[1:])
-        P = view.kernel.points(view.columns(F, self.gate))
+        columns = view.columns(F)
+        if self.gate is not None:
+            columns = np.hstack(
+                [by_regime(self.gate, (F[:, :, 0] - self.operating) * view.weights[2, :, 0]), columns]
+            )
+        P = view.kernel.points(columns)
         found = evidence(view.kernel, P, problem.apart, view.warp.forward(problem.y), self._extra(view.warp))
-        return view, found, F, by_shape
+        return view, found, F
 
     def _extra(self, warp: Warp) -> Floats:
         return self.problem.doubt / warp.slope(self.problem.y) ** 2 + self.distrust + JITTER
@@ -193,14 +201,12 @@ class Search:
             for (name, shape), piece in zip(self.shapes.items(), pieces, strict=True)
         }
 
-    def _view(self, terms: dict[str, Floats], score: float) -> tuple[View, list[Floats]]:
+    def _view(self, terms: dict[str, Floats], score: float) -> View:
         log_weights = self.base + terms["part"] + terms["input"] + terms["input in part"]
         log_weights += (terms["age in part"] + terms["feature"]) @ self.blur.T
         _, d, f = log_weights.shape
-        filters, *by_shape = (
-            responses(self.problem.ages, terms["delay"], terms["spread"])
-            if self.bank is None
-            else [self.bank]
+        filters = (
+            responses(self.problem.ages, terms["delay"], terms["spread"]) if self.bank is None else self.bank
         )
         linear = d * f + (0 if self.gate is None else self.gate.shape[1] * (d + 1))
         variances, times = np.exp(terms["variances"]), np.exp(terms["times"]).tolist()
@@ -208,4 +214,4 @@ class Search:
             (linear, linear + d * f), variances[:1], variances[1:2], *variances[2:].tolist(), *times
         )
         warp = self.warp or Warp.bent(self.problem.y, np.exp(terms["room"][0]))
-        return View(filters, np.exp(log_weights), kernel, warp, score, self.distrust), by_shape
+        return View(filters, np.exp(log_weights), kernel, warp, score, self.distrust)

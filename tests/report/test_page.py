@@ -43,13 +43,13 @@ def page(plant, write):
     )
 
 
-def test_gains_are_recovered_within_15_percent_and_dead_times_within_20_minutes(plant, page):
+def test_gains_are_recovered_within_15_percent_and_dead_times_within_15_minutes(plant, page):
     rows, relevant = gain_rows(page), plant.dead_times.index
     assert set(list(rows)[: len(relevant)]) == set(relevant)
     for tag in relevant:
         _, gain, _, _, dead_time, *_ = rows[tag]
         assert float(gain) == pytest.approx(plant.gains[tag], rel=0.15)
-        assert seconds(dead_time) == pytest.approx(plant.dead_times[tag], abs=20 * 60)
+        assert seconds(dead_time.removeprefix("under ")) == pytest.approx(plant.dead_times[tag], abs=15 * 60)
     assert all(int(rows[tag][0].strip("%")) <= 1 for tag in plant.gains.index.drop(relevant))
 
 

@@ -113,7 +113,7 @@ def time_unit(longest: float, clock: Clock) -> tuple[float, str]:
     """The unit, as seconds and by name, that suits an axis of durations."""
     if clock.kind == "rows":
         return 1, "rows"
-    units = [(86_400, "days"), (3_600, "h"), (60, "min")]
+    units = [(86_400, "d"), (3_600, "h"), (60, "min")]
     return next(((size, name) for size, name in units if longest >= 3 * size), (1, "s"))
 
 

@@ -40,7 +40,7 @@ def step_responses(sensor: SoftSensor, inputs: Sequence[str]) -> Chart:
         left, top = column / _COLUMNS, 1 - row / rows
         across, up = [left + 0.03, left + 0.9 / _COLUMNS], [top - 0.76 / rows, top - 0.1 / rows]
         layout[f"xaxis{n}"] = axis(
-            domain=across, anchor=f"y{n}", ticksuffix=f" {unit}", nticks=5, tickangle=0
+            domain=across, anchor=f"y{n}", ticksuffix=f" {unit}", nticks=4, tickangle=0
         )
         layout[f"yaxis{n}"] = axis(domain=up, anchor=f"x{n}", zeroline=True, zerolinecolor=GREY, nticks=5)
         title = name if len(name) <= 34 else f"{name[:16]}…{name[-17:]}"

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,7 +10,6 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from softsense.atomic import replacing
-from softsense.clock import SECOND
 from softsense.engine.model import Z95, Progress
 from softsense.report import learned, tables
 from softsense.report.charts import backtest_charts
@@ -40,7 +40,7 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "change", "count")}
-    templates.filters["duration"] = lambda seconds: sensor.clock.spell(seconds * SECOND)
+    templates.filters["duration"] = partial(tables.duration, sensor=sensor)
     templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
     page = templates.get_template("report.html").render(
         result=result,

@@ -9,11 +9,20 @@ from typing import Any
 
 import pandas as pd
 
+from softsense.clock import SECOND
 from softsense.plantdata import Export
 from softsense.scoring import Backtest
 from softsense.scoring.wording import count, moment, number, percent
+from softsense.sensor import SoftSensor
 
 _REGIME_INPUTS = 4
+
+
+def duration(seconds: float, sensor: SoftSensor) -> str:
+    """To the nearest row, since the data cannot tell more."""
+    row = sensor.step_responses().index[1]
+    rows = round(seconds / row)
+    return ("" if rows else "under ") + sensor.clock.spell(max(rows, 1) * row * SECOND)
 
 
 def regimes(result: Backtest) -> pd.DataFrame:
@@ -57,7 +66,9 @@ def facts(result: Backtest) -> dict[str, str]:
     records, labs = result.trial.records, result.replay.labs
     when = partial(moment, clock=records.clock)
     times, summary = result.estimates.index, result.sensor.summary()
-    outcomes = labs["outcome"][labs["sampled_at"] >= result.until].value_counts()
+    later = labs[labs["sampled_at"] >= result.until]
+    unused = later["outcome"].isin(["ignored", "pending"])
+    outcomes = later["outcome"].mask(unused, later["outcome"] + " (" + later["reason"] + ")").value_counts()
     rows = {
         "Process data": f"{_source(records.process)}; {count(len(times), 'row')}, "
         f"{count(records.process.table.shape[1], 'column')}",

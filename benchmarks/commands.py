@@ -17,10 +17,13 @@ SIZES = {"small": {"days": 15, "period": "5min"}, "large": {"days": 365, "period
 BARE_TYPER = '''
 import typer
 
+app = typer.Typer({})
+
+@app.command()
 def main(name: str, loud: bool = False):
     """Greet."""
 
-typer.run(main)
+app()
 '''
 
 
@@ -45,12 +48,15 @@ def write_plant(folder: Path, seed: int, **size: object) -> tuple[Path, Path]:
 
 
 def time_help() -> None:
-    pairs = [(python("-m", "softsense", "--help"), python("-c", BARE_TYPER, "--help")) for _ in range(9)]
-    ours, bare = map(min, zip(*pairs, strict=True))
-    print(f"| `--help` | | {ours:.2f} | {bare:.2f} (bare Typer) | {ours / bare:.2f} |", flush=True)
+    print("| `softsense --help`, s | Bare Typer | Its time, s | Ratio |\n|---|---|---|---|")
+    for style, options in {"as it comes": "", "with plain help, as ours": "rich_markup_mode=None"}.items():
+        program = BARE_TYPER.format(options)
+        pairs = [(python("-m", "softsense", "--help"), python("-c", program, "--help")) for _ in range(9)]
+        ours, bare = map(min, zip(*pairs, strict=True))
+        print(f"| {ours:.3f} | {style} | {bare:.3f} | {ours / bare:.2f} |", flush=True)
 
 
-def time_commands(folder: Path, size: str, repeats: int) -> None:
+def time_commands(folder: Path, size: str, imports: float, repeats: int) -> None:
     process, lab = write_plant(folder, 901, **SIZES[size])
     rows = len(read_export(process).table)
     model, estimates, report = folder / "model.softsense", folder / "estimates.csv", folder / "report.html"
@@ -74,18 +80,23 @@ def time_commands(folder: Path, size: str, repeats: int) -> None:
     for name, (arguments, call) in work.items():
         command = min(python("-m", "softsense", *arguments) for _ in range(repeats))
         warm = min(seconds(call) for _ in range(repeats))
-        print(f"| `{name}` | {rows:,} | {command:.2f} | {warm:.2f} | {command / warm:.2f} |", flush=True)
+        ratio = command / (imports + warm)
+        print(f"| `{name}` | {rows:,} | {command:.2f} | {warm:.2f} | {ratio:.2f} |", flush=True)
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="*", choices=list(SIZES), default=list(SIZES))
     sizes = parser.parse_args(argv).sizes
-    print("| Command | Simulated rows | Command line, s | Python call, s | Ratio |\n|---|---|---|---|---|")
     time_help()
+    imports = min(python("-c", "import pandas, scipy.linalg") for _ in range(3))
+    print(f"\nThe floor is the Python call, plus {imports:.2f} s to start Python with pandas and SciPy.\n")
+    print(
+        "| Command | Simulated rows | Command, s | Python call, s | Over the floor |\n|---|---|---|---|---|"
+    )
     for size in sizes:
         with TemporaryDirectory() as folder:
-            time_commands(Path(folder), size, repeats=2 if size == "small" else 1)
+            time_commands(Path(folder), size, imports, repeats=2 if size == "small" else 1)
 
 
 if __name__ == "__main__":

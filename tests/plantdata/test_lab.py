@@ -91,7 +91,7 @@ def test_ids_that_come_back_do_not_turn_samples_into_corrections(write):
 
 def test_sample_points_are_not_mixed(write):
     path = write("Sample Point,Sampled,C4", f"TOP,{D} 06:00,95", f"BTM,{D} 06:00,0.5")
-    with pytest.raises(DataError, match="'TOP', 'BTM'. Choose one with --sample-point"):
+    with pytest.raises(DataError, match=r"'TOP', 'BTM'. Choose one with --sample-point"):
         reports(path)
     assert reports(path, sample_point="btm")["value"].tolist() == [0.5]
 

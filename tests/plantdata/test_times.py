@@ -60,7 +60,7 @@ def test_one_format_serves_the_whole_column(timed):
 def test_day_and_month_are_never_guessed(timed):
     path = timed("05/03/2024 06:00", "05/03/2024 07:00")
     with pytest.raises(
-        DataError, match="line 2: .* could be 5 March or 3 May. Pass --dayfirst or --monthfirst"
+        DataError, match=r"line 2: .* could be 5 March or 3 May. Pass --dayfirst or --monthfirst"
     ):
         read_table(path)
     assert read_table(path, dayfirst=True).index[0].month == 3

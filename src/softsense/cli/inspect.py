@@ -157,7 +157,7 @@ def _write_starter(
         *([f"lab = {files(labs)}"] if labs else []),
         f"target = {_toml(target)}" if target else f'# target = ""  # one of {_toml(choices[:30])}',
         *(['# period = "1min"  # the time between rows'] if clockless else []),
-        f"# lab_delay = {10 if clockless else _toml('4h')}  # from sampling to reporting, where the file does not say",
+        f"# lab_delay = {10 if clockless else _toml('4h')}  # from sampling to reporting",
         f"# exclude = {_toml(tags[:1])}  # tags not to use as inputs",
         f"# down_when = {_toml(f'`{tags[0]}` < 0')}  # holds while the unit is down",
         "",

@@ -170,7 +170,7 @@ def _plain_numbers(text: Any, mark: str | None) -> NDArray[np.float64]:
     buffers = [np.packbits(plain, bitorder="little"), offsets, spelled]
     cells = pa.Array.from_buffers(pa.string(), len(text), [pa.py_buffer(buffer) for buffer in buffers])
     try:
-        return np.require(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), requirements="W")
+        return np.array(cells.cast(pa.float64()), np.float64)
     except pa.ArrowInvalid:
         return np.full(len(text), np.nan)
 

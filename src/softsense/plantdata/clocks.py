@@ -35,7 +35,7 @@ class TimeColumn:
         return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
 
     def resolve(self) -> tuple[Ticks, tzinfo | None]:
-        """The times, once the order is settled: in UTC with the zone to show them in, or on the wall clock."""
+        """The times, once the order is settled: in UTC with a zone to show them in, or on the wall clock."""
         wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
         if offsets is None:
             utc = re.search(

@@ -71,7 +71,9 @@ def _choose(columns: Sequence[TimeColumn], orders: list[str], dayfirst: bool | N
     for order, rival in (usual, usual[::-1]):
         if _smoother(gaps[order], gaps[rival]) or (_in_order(times[order]) and not _in_order(times[rival])):
             return order
-    column = next(c for c in columns if not np.array_equal(*(c.stamps.readings[order] for order in usual)))
+    column = next(
+        c for c in columns if not np.array_equal(c.stamps.readings[usual[0]], c.stamps.readings[usual[1]])
+    )
     readings = [column.stamps.readings[order] for order in usual]
     row = int((readings[0] != readings[1]).argmax())
     one, other = (f"{day.day} {day.month_name()}" for day in (pd.Timestamp(ticks[row]) for ticks in readings))

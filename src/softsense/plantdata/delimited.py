@@ -86,9 +86,12 @@ def _read(path: Path, encoding: str, quoted: bool, settings: ReadSettings, accou
         width += 1  # the values of the last pair have no heading
 
     def body() -> Rows:
-        return ((line, row) for line, row in split(lines()) if line > skip and row)
+        return (
+            (line, row) for line, row in split(lines()) if line > skip and row and not _is_remark(row, width)
+        )
 
-    marks = {settings.decimal} if settings.decimal else decimal_marks(c.strip() for row in top for c in row)
+    marked = (cell.strip() for row in top for cell in row if "." in cell or "," in cell)
+    marks = {settings.decimal} if settings.decimal else decimal_marks(islice(marked, 100))
     shown = next(iter(marks)) if len(marks) == 1 else None
     mark = shown or (None if marks or separator == ";" else ".")
     parse = partial(_parse, width=width, plain=_plain(header, top, mark), mark=mark, quoted=quoted)
@@ -106,6 +109,11 @@ def _read(path: Path, encoding: str, quoted: bool, settings: ReadSettings, accou
         _check_quotes(sheet, separator)
     account.formats.append(f"{encoding.removesuffix('-sig')} text separated by {_SEPARATORS[separator]}")
     return sheet
+
+
+def _is_remark(row: Row, width: int) -> bool:
+    """Whether a line is a comment or a footer, such as `(525600 rows affected)`."""
+    return len(row) == 1 < width and not row[0].lstrip('" ')[:1].isdecimal()
 
 
 def _locate(body: Callable[[], Rows], row: int) -> str:
@@ -165,30 +173,37 @@ def _parse(
 ) -> list[Any]:
     names = [str(place) for place in range(width)]
 
-    def attempt(numeric: list[int]) -> list[Any]:
-        types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in numeric}
-        with source() as stream:
-            table = arrow.read_csv(
-                stream,
-                arrow.ReadOptions(column_names=names, skip_rows=skip, block_size=2 * _BLOCK),
-                arrow.ParseOptions(delimiter=separator, newlines_in_values=quoted),
-                arrow.ConvertOptions(column_types=types, null_values=[""], decimal_point=mark or "."),
-            )
-        return list(table.columns)
+    def skip_remarks(row: Any) -> str:
+        return "skip" if _is_remark([row.text] * row.actual_columns, width) else "error"
 
-    try:
-        return attempt(plain)
-    except pa.ArrowInvalid as error:
-        if not plain or "conversion error" not in str(error):
-            raise
-    return attempt([])
+    # The quickest way first. Each kind of fault, a word among numbers or an odd line, gives up a little speed.
+    handler = None
+    while True:
+        types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in plain}
+        reading = arrow.ReadOptions(
+            column_names=names, skip_rows=skip, block_size=2 * _BLOCK, use_threads=not handler
+        )
+        parsing = arrow.ParseOptions(
+            delimiter=separator, newlines_in_values=quoted, invalid_row_handler=handler
+        )
+        converting = arrow.ConvertOptions(column_types=types, null_values=[""], decimal_point=mark or ".")
+        try:
+            with source() as stream:
+                return list(arrow.read_csv(stream, reading, parsing, converting).columns)
+        except pa.ArrowInvalid as error:
+            if plain and "conversion error" in str(error):
+                plain = []
+            elif not handler and f"Expected {width} columns, got 1:" in str(error):
+                handler = skip_remarks
+            else:
+                raise
 
 
 def _squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Callable[[], Any]:
     """The slow way, for rows of unequal length: write them out again, all alike."""
     stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
     writer = csv.writer(stream)
-    short = []
+    short: list[int] = []
     filled = False
     for count, ((line, row), after) in enumerate(pairwise(chain(rows, [(0, ())])), 1):
         if len(row) > width and "".join(row[width:]).strip() and not row[0].startswith("#"):

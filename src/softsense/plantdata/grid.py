@@ -31,7 +31,7 @@ def is_regular(ticks: Ticks) -> bool:
 
 
 def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, account: Account) -> pd.DataFrame:
-    """A table of the tags, indexed by ticks. `pressed` are the times of a repeated hour, to be kept as rows."""
+    """A table of the tags, indexed by ticks. `pressed` are the times of a repeated hour, kept as rows."""
     times = np.sort(pd.unique(np.concatenate([ticks for ticks, _ in tags.values()])))
     # One quiet tag is normal. A day's silence from all of them is a stopped historian or a missing file.
     silence = max(DAY, 10 * usual_step(times)) if len(times) > 2 else DAY
@@ -51,7 +51,7 @@ def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, accoun
         origin = 0 if wanted or (np.diff(times) % step).any() else int(times[0])
         rows = np.union1d(_grid(starts, ends, step, len(tags), origin), pressed)
         account.notes.append(
-            f"Tags stored on change were put on a grid of {spell(step / SECOND)}, each holding its last value."
+            f"Tags stored on change were held at their last values on a grid of {spell(step / SECOND)}."
         )
     limits.check("The joined table", "cells", len(rows) * len(tags), limits.CELLS, "Pass a longer --grid")
     since = starts[np.searchsorted(starts, rows, "right") - 1]
@@ -63,7 +63,7 @@ def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, accoun
 
 
 def _step(tags: Mapping[str, Reports], times: Ticks) -> int:
-    """The step that the historian scanned at, if the stamps show one, or a round one near the fastest tag's."""
+    """The historian's scan rate, if the stamps show one, or else a round step near the fastest tag's."""
     typical = [usual_step(ticks) for ticks, _ in tags.values()]
     # A tag that reported a few times in quick succession does not set the pace for a year.
     busiest = max(len(ticks) for ticks, _ in tags.values())
@@ -84,6 +84,5 @@ def _grid(starts: Ticks, ends: Ticks, step: int, width: int, origin: int) -> Tic
     where, cure = f"A grid of {spell(step / SECOND)}", "Pass a longer --grid"
     limits.check(where, "rows", length, limits.GRID_ROWS, cure)
     limits.check(where, "cells", length * width, limits.CELLS, cure)
-    return (
-        np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)]) * step + origin % step
-    )
+    counts: Ticks = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
+    return counts * step + origin % step

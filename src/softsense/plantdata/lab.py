@@ -15,7 +15,7 @@ def _called(export: Export, otherwise: str) -> str:
 
 
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:
-    """The reports about `target`: sampled_at, reported_at (NaT if unknown), value (NaN withdraws), sample_id."""
+    """Reports about `target`: sampled_at, reported_at (NaT if unknown), value (NaN withdraws), sample_id."""
     table, where = lab.table, _called(lab, "the lab table")
     name = find_name(target, [column for column in table if column not in DETAILS], where)
     if table[name].dtype != float:
@@ -30,8 +30,8 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     points = {fold(point): point for point in table.get("sample_point", pd.Series()).dropna()}
     if len(points) > 1:
         raise DataError(
-            f"{where} has {name} from several sample points: {', '.join(map(repr, list(points.values())[:12]))}. "
-            "Choose one with --sample-point."
+            f"{where} has {name} from several sample points: "
+            f"{', '.join(map(repr, list(points.values())[:12]))}. Choose one with --sample-point."
         )
     timed = isinstance(table.index, pd.DatetimeIndex)
     unknown = pd.Series(pd.NaT, range(len(table)), table.index.dtype if timed else "M8[ns]")

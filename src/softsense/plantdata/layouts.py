@@ -99,7 +99,7 @@ def _check_repeated_headers(sheet: Sheet, read: dict[Column, Cells]) -> None:
             if fold(text) in headings and fold(text) != fold(column.heading) and not cells.holds_states():
                 raise sheet.error(
                     cells.odd[np.argmax(cells.codes == code)],
-                    f"a second header puts {text!r} below {column.name!r}. Save each part as a file of its own.",
+                    f"a second header puts {text!r} below {column.name!r}. Save each part as its own file.",
                 )
 
 
@@ -151,7 +151,7 @@ def _is_counter(column: Column, cells: Cells) -> bool:
 
 
 def _rows(sheet: Sheet, columns: list[Cells], ticks: Ticks | None) -> NDArray[np.intp]:
-    """The rows that are data: those with a time or, without a clock, those that are no blank, title or total."""
+    """The rows of data: those with a time or, without a clock, all but blanks, headers and totals."""
     if ticks is not None:
         untimed = ticks == NEVER
         if untimed.any():

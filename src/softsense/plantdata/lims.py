@@ -58,8 +58,8 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
         sampled = main_time(sheet, times, [reported] if reported else []) if times else None
         if sampled is not None and sampled is reported:
             raise DataError(
-                f"{sheet.name} says when results were reported ({sampled.column.name!r}), but not when the samples "
-                "were taken. Add that column, or head this one 'time' to use it as such."
+                f"{sheet.name} says when results were reported ({sampled.column.name!r}), but not when "
+                "samples were taken. Add that column, or head this one 'time' to use it as such."
             )
         if sampled:
             ticks, zones[sheet.name] = _times(sampled, named, account)

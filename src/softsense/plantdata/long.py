@@ -68,9 +68,8 @@ def read_long(
         if c.meaning == "quality" or (not c.heading and c is not values and is_quality(c))
     ]
     flag = None if lab else max(flags, key=lambda c: key(c.heading) == "opcquality", default=None)
-    reasons = flag and bad_quality(
-        sheet, flag, headings, ~np.isnan(cells.numbers) & (ticks != NEVER), settings
-    )
+    filled = ~np.isnan(cells.numbers) & (ticks != NEVER)
+    reasons = bad_quality(sheet, flag, headings, filled, settings) if flag else None
     details = {what: words(c.cells) for what in ("unit", "description") if (c := sheet.column_for(what))}
     blocks = []
     for tag, parts in spellings.items():

@@ -85,7 +85,7 @@ def _warning(values: NDArray[np.float64]) -> str | None:
     slipped = np.round(decades) != 0
     if slipped.any() and np.quantile(abs(decades - np.round(decades))[slipped], 0.75) < 0.1:
         return (
-            f"runs from {values.min():.5g} to {values.max():.5g}, and {slipped.sum():,} of its values are 10, 100 "
-            "or more times the rest, or as much smaller. Their decimal points may have slipped"
+            f"runs from {values.min():.5g} to {values.max():.5g}, and {slipped.sum():,} of its values are "
+            "a power of ten away from the rest. Their decimal points may have slipped"
         )
     return None

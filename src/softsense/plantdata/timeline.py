@@ -47,7 +47,7 @@ def checked(column: TimeColumn, account: Account) -> tuple[Ticks, tzinfo | None]
         if stray.any():
             row = int(stray.argmax())
             account.notes.append(
-                f"{column.sheet.name}, {column.sheet.locate(row)}: {column.text(row)!r} is years from all the "
+                f"{column.sheet.name}, {column.sheet.locate(row)}: {column.text(row)!r} is years from the "
                 f"other times. {stray.sum():,} such time(s) were dropped."
             )
             ticks = np.where(stray, NEVER, ticks)
@@ -94,14 +94,15 @@ def _nothing_between(ticks: Ticks, rows: NDArray[np.intp]) -> bool:
 def place(
     ticks: Ticks, second: Mask, zone: str | None, where: str, account: Account, strict: bool = True
 ) -> Ticks:
-    """Wall-clock times as UTC if their zone is given, or else as they are, but with both runs of an hour kept."""
+    """Wall-clock times in UTC if their zone is given, or else as they are, with a repeated hour kept."""
     if zone is not None:
         index = as_index(ticks).tz_localize(ZoneInfo(zone), ambiguous=~second, nonexistent="NaT")
         skipped = np.asarray(index.isna()) & (ticks != NEVER)
         if skipped.any() and strict:
             raise DataError(
-                f"{where}: clocks in {zone} never showed {pd.Timestamp(ticks[skipped][0])}, as they went forward "
-                "then. If the historian ignores daylight saving, pass a fixed --timezone such as Etc/GMT-1 or UTC."
+                f"{where}: clocks in {zone} never showed {pd.Timestamp(ticks[skipped][0])}, as they went "
+                "forward then. If the historian ignores daylight saving, pass a --timezone that has none, "
+                "such as UTC or Etc/GMT-1."
             )
         if skipped.any():  # someone had not yet reset their watch
             return place(np.where(skipped, ticks + HOUR, ticks), second, zone, where, account)
@@ -115,8 +116,8 @@ def place(
         step = (hour + HOUR - last) // (len(times) + 1)
         ticks[inside & second] = last + (ranks + 1) * (step // 10**6 * 10**6 or step)
         account.notes.append(
-            f"The hour from {pd.Timestamp(hour):%Y-%m-%d %H:%M} comes twice, as when clocks go back. Both are kept, "
-            "the second pressed in after the first. Pass --timezone to give it its true length."
+            f"The hour from {pd.Timestamp(hour):%Y-%m-%d %H:%M} comes twice, as when clocks go back. Both "
+            "are kept, the second pressed in after the first. Pass --timezone to give it its true length."
         )
     return ticks
 

@@ -39,8 +39,8 @@ def read_columns(
     anywhere = set().union(*shown)
 
     def read(column: Column, own: set[str]) -> Cells:
-        marks = own or anywhere or {sheet.mark}
-        mark = settings.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+        marks = own or anywhere or set(sheet.mark or "")
+        mark: str | None = settings.decimal or (min(marks) if len(marks) == 1 else None)
         if not (settings.decimal or anywhere or sheet.mark) and not sheet.semicolons:
             mark = None if _has_commas(column) else "."
         try:
@@ -130,8 +130,8 @@ def bad_quality(
     elif len(met) > 1:
         raise sheet.error(
             int(np.argmax(codes == texts.index(met[1]))),
-            f"{column.name!r} holds the codes {', '.join(text[:20] for text in met[:6])}, and historians differ on "
-            "which mean good. Name the good ones with --good-quality.",
+            f"{column.name!r} holds the codes {', '.join(text[:20] for text in met[:6])}, and historians "
+            "differ on which mean good. Name the good ones with --good-quality.",
         )
     else:
         good = set(met)

@@ -20,21 +20,23 @@ _AT = f"(?:{_WHEN}|at|on|of|utc|local)*"
 _MEANINGS = {
     "sampled": f"{_AT}(?:sampled|sampling|collected|collection|taken|drawn|probenahme|[取采]样){_AT}"
     f"|{_WHEN}+(?:of)?sample|sample{_WHEN}+",
-    "reported": f"{_AT}(?:results?)?(?:reported|reporting|authori[sz](?:ed|ation)|approved|approval|released|"
-    f"completed|validated|reviewed|entered|available|analy[sz]ed|freigabe|报告|审核){_AT}"
+    "reported": f"{_AT}(?:results?)?(?:reported|reporting|authori[sz](?:ed|ation)|approved|approval|"
+    f"released|completed|validated|reviewed|entered|available|analy[sz]ed|freigabe|报告|审核){_AT}"
     f"|(?:report|result|release|entry|analysis){_WHEN}+|{_WHEN}+(?:of)?(?:report|result)",
     "time": f"(?:local|utc|event|iptrend|t)?{_WHEN}+(?:string|utc|local|s|ms)?|t|ts|epoch(?:s|ms)?|data",
     "tag": "(?:tag|var|variable|point|item|signal|sensor)(?:name|id|path)?|name|messstelle|位号|变量|тег",
-    "component": "(?:component|analyte|parameter|property|determinand)(?:name)?|komponente|组分|(?:分析)?项目",
+    "component": "(?:component|analyte|parameter|property|determinand)(?:name)?|komponente|"
+    "组分|(?:分析)?项目",
     "test": "(?:test|analysis)(?:name)?",
-    "result": "(?:reported|formatted|numeric|test)?(?:result|entry)(?:value)?|ergebnis|(?:分析)?结果|результат",
+    "result": "(?:reported|formatted|numeric|test)?(?:result|entry)(?:value)?|ergebnis|"
+    "(?:分析)?结果|результат",
     "value": "(?:var|iptrend|tag)?valuey?|val|reading|avg|average|(?:mess)?wert|valeur|valor|数?值|значение",
     "unit": "(?:eng|engineering|result)?units?|uom|einheit|unité|单位",
     "description": "description|descriptor|desc|beschreibung|描述",
     "quality": "(?:opc|data)?quality|iptrendqlevel|qlevel|validity|valid|(?:is)?good|confidence|statuscode|"
     "(?:sample|result)?status|qualität|质量|状态",
-    "sample": "(?:lab|lims)?sample(?:id|no|nr|number|code)?|(?:lab|lims)(?:id|no|number)|proben?(?:nr|nummer|id)?|"
-    "样品(?:编?号)?",
+    "sample": "(?:lab|lims)?sample(?:id|no|nr|number|code)?|(?:lab|lims)(?:id|no|number)|"
+    "proben?(?:nr|nummer|id)?|样品(?:编?号)?",
     "point": "sampl(?:e|ing)(?:point|location)|location|stream|probenahmestelle|[取采]样点",
     "counter": r"index|idx|row(?:id|no|number)?|no|nr|id|unnamed\d+|序号",
     "withdrawn": "withdrawn",

@@ -17,7 +17,7 @@ _ROWS = 100_000  # written at a time
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """Write a table, whole or not at all. Its index comes first, unless it is only pandas' unnamed row count."""
+    """Write a table, whole or not at all. Its index comes first, unless it is pandas' unnamed row count."""
     counted = isinstance(table.index, pd.RangeIndex) and table.index.name is None
     first = "time" if table.index.name is None else table.index.name
     columns = [*([] if counted else [(first, table.index)]), *table.items()]
@@ -34,7 +34,7 @@ def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
 
 
 def _field(value: object) -> str:
-    """Text as a field. A spreadsheet would run text that begins like a formula, unless an apostrophe leads."""
+    """Text as a field. An apostrophe keeps a spreadsheet from running text that begins like a formula."""
     text = str(value)
     if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", text):
         text = "'" + text

@@ -23,7 +23,7 @@ class Cells:
     labels: Indices
     centres: Array
     rows: list[Indices]
-    """For each cell, its own rows and those that it borrows."""
+    """For each cell, its own rows and then those that it borrows, nearest first."""
     reach: Array
     """For each cell, the largest margin among its rows."""
 
@@ -48,7 +48,8 @@ def cut(Z: Array, n_cells: int, size: int) -> Cells:
             return members[c][np.linspace(0, len(members[c]) - 1, size).astype(int)], 0.0
         margins[labels[rows] == kept[c]] = -np.inf
         nearest = np.argpartition(margins, min(size, len(rows)) - 1)[:size]
-        return np.sort(rows[nearest]), max(margins[nearest].max(), 0.0)
+        nearest = nearest[np.lexsort((rows[nearest], margins[nearest]))]
+        return rows[nearest], max(margins[nearest].max(), 0.0)
 
     rows, reach = zip(*parallel_map(pad, range(len(centres))), strict=True)
     return Cells(np.searchsorted(kept, labels), centres, list(rows), np.array(reach))

@@ -9,8 +9,8 @@ from softsense.errors import DataError
 from softsense.gp import linalg
 from softsense.gp.kernels import Kernel, correlation, fill_covariance, left_factor, right_factor
 from softsense.gp.linalg import Array
-from softsense.gp.scaling import standardise
-from softsense.gp.threads import parallel_map
+from softsense.gp.scaling import bulk, standardise
+from softsense.gp.threads import one_blas_thread, parallel_map
 
 MOST_ROWS = 20_000  # training then takes 6.4 GB
 _FAR = 1e12  # length scales: as good as infinity, and its square is finite
@@ -58,7 +58,7 @@ class Expert:
         """Condition on rows. With `best_signal`, v0 and v1 are scaled together to maximise (5)."""
         check_rows(len(y))
         t, y_mean, y_scale = standardise(y)
-        centre = X.mean(axis=0)
+        centre = bulk(X)[0]
         Z = (X - centre) * h.inverse_lengths
         L, h = _factor(Z, h)
         alpha = linalg.solve(L, t)
@@ -127,8 +127,9 @@ class Expert:
 
     def _whiten(self) -> Array:
         """L^-1, where C = L L'. A product with it is quicker than a solve with L."""
-        L, _ = _factor(self.Z, self.hyperparameters)
-        linalg.invert_triangle(L)
+        with one_blas_thread():
+            L, _ = _factor(self.Z, self.hyperparameters)
+            linalg.invert_triangle(L)
         return L
 
 

@@ -18,16 +18,17 @@ from softsense.gp.linalg import Array, Indices, blocks
 from softsense.gp.mixture import blend
 from softsense.gp.scaling import inverse_range
 from softsense.gp.threads import one_blas_thread, parallel_map
-from softsense.gp.training import learn
+from softsense.gp.training import adapt, learn
 
 EXACT_UP_TO = 1000  # rows that one expert takes alone
 CELL_ROWS = 300
 EXPERT_ROWS = 900
+ADAPT_ROWS = 450
 WIDE_ROWS = 400
 PATCHES, PATCH_ROWS = 32, 250
 KERNELS: tuple[Kernel, ...] = ("matern32", "rbf")
 _FACTOR_BYTES = 2**29  # past this, the experts' factors are worked out on each call and not kept
-_BATCH = 2**19  # rows whose answers are held at once
+_BATCH = 2**18  # rows whose answers are held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,9 @@ class LocalMixture:
     low: Array
     inverse_range: Array
     """Min-max scaling is (x - low) * inverse_range."""
+    metric: Array
+    """The shared inverse length scales. Cells lie in the space of scaled inputs times these."""
     centres: Array
-    """Of the cells, in scaled inputs times the shared inverse length scales."""
     reach: Array
     labels: Indices
     experts: tuple[Expert, ...]
@@ -84,7 +86,7 @@ class LocalMixture:
 
     def _gate(self, X: Array) -> tuple[Indices, Indices, Array]:
         """The weights that are not zero, each with its row and cell: (1 - margin / reach)^2, normalised."""
-        Z = np.clip(X * self.experts[0].hyperparameters.inverse_lengths, -1e12, 1e12)
+        Z = np.clip(X * self.metric, -1e12, 1e12)
         half_norms = np.square(self.centres).sum(axis=1) / 2
         reach = np.maximum(self.reach / 2, 1e-12)
 
@@ -116,9 +118,17 @@ def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) 
     with one_blas_thread():
         shared = _learn_shared(X, y, rng)
         cells = cut(X * shared.inverse_lengths, n_cells, size)
-    experts = parallel_map(lambda rows: Expert.given(X[rows], y[rows], shared, best_signal=True), cells.rows)
+
+    def train(rows: Indices) -> Expert:
+        core = rows[:ADAPT_ROWS]
+        own = adapt(X[core], y[core], shared) if n > EXACT_UP_TO else shared
+        return Expert.given(X[rows], y[rows], own, best_signal=True)
+
+    experts = parallel_map(train, cells.rows)
     mmd = mean_minimum_distance(X, None if n <= EXACT_UP_TO else X[rng.choice(n, 128, replace=False)])
-    return LocalMixture(low, inverse, cells.centres, cells.reach, cells.labels, tuple(experts), mmd)
+    return LocalMixture(
+        low, inverse, shared.inverse_lengths, cells.centres, cells.reach, cells.labels, tuple(experts), mmd
+    )
 
 
 def _learn_shared(X: Array, y: Array, rng: np.random.Generator) -> Hyperparameters:

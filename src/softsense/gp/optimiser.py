@@ -17,6 +17,7 @@ _LOWEST, _HIGHEST = -23.0, 12.0
 _MOST_TRIALS = 100
 _LONGEST_STEP = 3.0
 _TOLERANCE = 3e-4  # nats a row
+_PRIOR_PRECISION = 4.0
 _NEGLIGIBLE = 0.01  # nats
 
 
@@ -45,6 +46,17 @@ def challenge(likelihood: Likelihood, theta: Array, rival: Optimum) -> Optimum |
             if reached.value + 3 * pace < rival.value:
                 break
     return reached if reached.value > rival.value else rival
+
+
+def nudge(likelihood: Likelihood, theta: Array) -> Array:
+    """One Newton step from theta, under a normal prior that is centred there."""
+    if not np.isfinite(likelihood.value(theta)):
+        return theta
+    gradient, H = likelihood.derivatives()
+    damping = _PRIOR_PRECISION + np.abs(gradient) / 2
+    return theta + _bounded_step(
+        gradient, H, damping, np.maximum(_LOWEST - theta, -2), np.full(len(theta), 2)
+    )
 
 
 def _climb(likelihood: Likelihood, theta: Array) -> Iterator[tuple[Optimum, Array, float]]:

@@ -89,13 +89,16 @@ def choose_paper(
     if n_clusters == 1:
         gates = gates[:1]
 
+    def squared_errors(m: int) -> Array:
+        total = np.zeros(len(gates))
+        for start, stop in pairwise(round(edge * len(y)) for edge in FOLD_EDGES):
+            trained = fit_paper(X[:start], y[:start], m, seed=seed)
+            means = [replace(trained, radius_factor=a, n_neighbors=k).mean(X[start:stop]) for a, k in gates]
+            total += np.square(means - y[start:stop]).sum(axis=1)
+        return total
+
     errors = np.zeros((len(counts), len(gates)))
     if errors.size > 1 and len(y) >= LEAST_TO_VALIDATE:
-        for start, stop in pairwise(round(edge * len(y)) for edge in FOLD_EDGES):
-            for i, m in enumerate(counts):
-                trained = fit_paper(X[:start], y[:start], m, seed=seed)
-                for j, (a, k) in enumerate(gates):
-                    mean, _ = replace(trained, radius_factor=a, n_neighbors=k).predict(X[start:stop])
-                    errors[i, j] += np.square(mean - y[start:stop]).sum()
+        errors[:] = parallel_map(squared_errors, counts, threaded=len(y) > THREADED_FROM * max(counts))
     i, j = np.argwhere(errors <= errors.min() * (1 + 1e-6))[0]
     return fit_paper(X, y, counts[i], *gates[j], seed=seed, restarts=restarts)

@@ -24,6 +24,12 @@ def standardise(X: Array) -> tuple[Array, Array, Array]:
     return U / np.where(varies, deviation, 1), mean, deviation * span
 
 
+def bulk(X: Array) -> tuple[Array, Array]:
+    """Each column's median, and the width of its middle 90%: where the rows are, whatever a few wild ones do."""
+    ordered, tail = np.sort(X, axis=0), (len(X) + 15) // 20
+    return ordered[len(X) // 2], ordered[-1 - tail] - ordered[tail]
+
+
 def _range(X: Array) -> Array:
     low, high = X.min(axis=0), X.max(axis=0)
     return np.where(high - low > 8 * np.spacing(np.maximum(abs(low), abs(high))), high - low, 0.0)

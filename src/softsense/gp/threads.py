@@ -5,9 +5,9 @@ With BLAS on one thread, results are also the same whatever the number of cores.
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,23 +16,16 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
-_lock = threading.Lock()
-_limits: list[Any] = []
 _this_thread = threading.local()
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is the whole process's, so the last holder to leave lifts it."""
-    with _lock:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread, for the length of a `with` block."""
+    # Under another thread's limit, a second one would take "one" for the number to restore.
+    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+        return nullcontext()
+    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
+    return limit
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], threaded: bool = True) -> list[R]:
@@ -40,15 +33,18 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], threaded: bool 
 
     Pass `threaded=False` for items so quick that threads would only queue for the interpreter.
     """
+
+    def work(item: T) -> R:
+        _this_thread.is_worker = True
+        with one_blas_thread():  # MKL keeps a limit for each thread
+            return function(item)
+
     with one_blas_thread():
         if not threaded or len(items) < 2 or hasattr(_this_thread, "is_worker") or (cores := _cores()) < 2:
             return [function(item) for item in items]
         # Three experts on two cores finish sooner all at once than with the third left to run alone.
-        workers = len(items) if len(items) < 2 * cores else cores
-        with ThreadPoolExecutor(
-            workers, initializer=setattr, initargs=(_this_thread, "is_worker", True)
-        ) as pool:
-            return list(pool.map(function, items))
+        with ThreadPoolExecutor(len(items) if len(items) < 2 * cores else cores) as pool:
+            return list(pool.map(work, items))
 
 
 @cache

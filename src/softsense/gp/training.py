@@ -8,8 +8,8 @@ from softsense.gp.expert import Expert, Hyperparameters, check_rows
 from softsense.gp.kernels import Kernel
 from softsense.gp.likelihood import Likelihood
 from softsense.gp.linalg import Array
-from softsense.gp.optimiser import Optimum, challenge, maximise
-from softsense.gp.scaling import standardise
+from softsense.gp.optimiser import Optimum, challenge, maximise, nudge
+from softsense.gp.scaling import bulk, standardise
 from softsense.gp.threads import one_blas_thread
 
 
@@ -31,7 +31,7 @@ def learn(
     Each set is inputs and targets, and has its own mean. Only the ratio of the two variances is set.
     With few rows the likelihood often has several maxima; `restarts` looks for a higher one.
     """
-    spread = standardise(np.vstack([X for X, _ in sets]))[2]
+    spread = _spread(np.vstack([X for X, _ in sets]))
     used = spread > 0
     targets = [standardise(y) for _, y in sets]
     scale = max(float(deviation) for _, _, deviation in targets)
@@ -40,7 +40,7 @@ def learn(
         # Nothing to explain, or nothing to explain it with: whatever varies is noise.
         return Hyperparameters(kernel, inverse_lengths, signal=1e-16, noise=1e-10), -np.inf
 
-    inputs = [(X - X.mean(axis=0))[:, used] / spread[used] for X, _ in sets]
+    inputs = [(X - bulk(X)[0])[:, used] / spread[used] for X, _ in sets]
     outputs = [t * (deviation / scale) for t, _, deviation in targets]
     likelihood = Likelihood(list(zip(inputs, outputs, strict=True)), kernel)
     d = int(used.sum())
@@ -53,6 +53,23 @@ def learn(
         best = _climb_again(likelihood, best)
     inverse_lengths[used] = np.exp(best.theta[:-1] / 2) / spread[used]
     return Hyperparameters(kernel, inverse_lengths, 1.0, float(np.exp(best.theta[-1]))), best.value
+
+
+def adapt(X: Array, y: Array, shared: Hyperparameters) -> Hyperparameters:
+    """The shared hyperparameters, moved a cautious step towards those that these rows would choose."""
+    t, _, deviation = standardise(y)
+    if not deviation:
+        return shared
+    likelihood = Likelihood([((X - bulk(X)[0]) * shared.inverse_lengths, t)], shared.kernel)
+    theta = nudge(likelihood, np.append(np.zeros(X.shape[1]), np.log(shared.noise / shared.signal)))
+    inverse_lengths = shared.inverse_lengths * np.exp(theta[:-1] / 2)
+    return Hyperparameters(shared.kernel, inverse_lengths, 1.0, float(np.exp(theta[-1])))
+
+
+def _spread(X: Array) -> Array:
+    """Each input's standard deviation, unless a few wild rows have inflated it."""
+    deviation, width = standardise(X)[2], bulk(X)[1]
+    return np.where(width > 1e-5 * deviation, np.minimum(deviation, width), deviation)
 
 
 def _climb_again(likelihood: Likelihood, best: Optimum) -> Optimum:

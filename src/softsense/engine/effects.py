@@ -104,6 +104,8 @@ def dead_time_and_lag(step: Floats, ages: Floats) -> tuple[float, float]:
     share = np.maximum.accumulate(
         np.r_[0.0, step / (step[-1] if abs(step[-1]) > abs(peak) / 2 else peak or 1.0)]
     )
-    early, late = np.interp([1 - np.exp(-1 / 3), 1 - np.exp(-1)], share, np.r_[0.0, ages])
+    early, late = np.interp(
+        [1 - np.exp(-1 / 3), 1 - np.exp(-1)], share, np.r_[0.0, 0.0, ages[1:] + ages[1:2] / 2]
+    )
     lag = min(1.5 * (late - early), late)
     return float(late - lag), float(lag)

@@ -11,7 +11,9 @@ from softsense.clock import Ticks
 from softsense.engine.model import Floats
 
 _OCTAVES = 0.7
+_TAIL = 0.35
 SHAPES = 3
+USUAL_ROUNDING = float(np.log(0.12))
 
 
 def apply_filters(H: Floats, filters: Floats) -> Floats:
@@ -22,25 +24,28 @@ def apply_filters(H: Floats, filters: Floats) -> Floats:
 def bank(ages: Floats) -> Floats:
     """Overlapping triangular averages, each 0.7 octaves older than the last, shape (d, w, f).
 
-    Together they can form any response that is smooth on a logarithmic scale of age.
+    Together they can form any response that is smooth on a logarithmic scale of age. Each trails off into
+    the older ones, so that ages which the results cannot tell apart get a smooth response, not a wavy one.
     """
     octaves = np.log2(1 + ages.clip(0))
     knots = np.linspace(0, max(octaves.max(), 1), max(2, round(octaves.max() / _OCTAVES) + 1))
     weights = (1 - np.abs(octaves[:, :, None] - knots) / knots[1]).clip(0)
     weights *= np.where(ages < 0, 0, np.diff(ages, prepend=ages[:, :1] - 1))[:, :, None]
+    k = np.arange(len(knots))
+    weights = weights @ np.tril(_TAIL ** np.abs(k[:, None] - k))
     return np.asarray(weights / weights.sum(1, keepdims=True).clip(1e-9))
 
 
-def responses(ages: Floats, delay: Floats, spread: Floats, shapes: int = SHAPES) -> Floats:
+def responses(ages: Floats, delay: Floats, spread: Floats, rounding: Floats, shapes: int = SHAPES) -> Floats:
     """A unit-gain response per input, then corrections to its shape that add no gain, shape (d, w, shapes).
 
     The response is a dead time and a first-order lag that sum to exp(`delay`), of which the lag takes the
-    share expit(`spread`). Its onset is rounded, so that it has a slope with respect to both.
+    share expit(`spread`). Its onset is rounded over exp(`rounding`) dead times, as further lags would do.
     """
     total, share = np.exp(delay)[:, None], expit(spread)[:, None]
     dead_time = total * (1 - share)
-    rounding = 0.15 + 0.04 * dead_time
-    elapsed = rounding * np.logaddexp(0, (ages + 0.5 - dead_time) / rounding)
+    knee = 0.15 + np.exp(rounding)[:, None] * dead_time
+    elapsed = knee * np.logaddexp(0, (ages + 0.5 - dead_time) / knee)
     step = np.where(ages < 0, 0.0, -np.expm1(-elapsed / (total * share)))
     step[:, -1] = 1
     turns = np.pi * np.arange(1, shapes)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from softsense.engine.auto.filters import responses
+from softsense.engine.auto.filters import USUAL_ROUNDING, responses
 from softsense.engine.model import Floats
 
 _SWEEPS, _BURN_IN = 60, 20
@@ -37,7 +37,10 @@ def scan(H: Floats, u: Floats, apart: Floats, ages: Floats) -> Guess:
     ]
     delays, widths = np.transpose(grid)
     prior = widths / widths.sum()
-    filters = [responses(np.tile(age, (len(grid), 1)), delays, logit(widths), 1)[:, :, 0] for age in ages]
+    filters = [
+        responses(np.tile(age, (len(grid), 1)), delays, logit(widths), np.full(1, USUAL_ROUNDING), 1)[:, :, 0]
+        for age in ages
+    ]
     X = np.array(filters) @ H.transpose(2, 1, 0)  # (d, grid, n)
     whiteners, log_determinants = _disturbances(apart)
 

@@ -17,19 +17,21 @@ GROSS = 6.0
 """A result farther off is rejected."""
 LEANING = 1.0
 """Results in a row that are farther off, on one side, may show a step change."""
+STEP = 4.5
+"""They do, if their typical error is this many standard errors of a mean."""
 LONGEST_RUN = 8
 
 
-def flaw(y: float, mean: float, std: float, warp: Warp) -> tuple[str, bool]:
-    """Why to reject result `y` (empty if there is no cause), and whether it is a slipped decimal point."""
+def flaw(y: float, mean: float, std: float, warp: Warp) -> str:
+    """Why to reject result `y`; empty if there is no cause."""
     candidates = y * np.array([1, 10, 0.1, 100, 0.01, 1000, 0.001])
     z = np.abs(warp.forward(candidates) - mean) / std
     if z[0] > SLIPPED and z.min() < TRUSTED:
-        return f"slipped decimal point? {candidates[z.argmin()]:.6g} would fit", True
+        return f"slipped decimal point? {candidates[z.argmin()]:.6g} would fit"
     if z[0] > GROSS:
         expected = warp.back(np.array([mean]))[0]
-        return f"{z[0]:.0f} standard deviations from the expected {expected:.4g}", False
-    return "", False
+        return f"{z[0]:.0f} standard deviations from the expected {expected:.4g}"
+    return ""
 
 
 def distrust(error: Floats, variance: Floats) -> Floats:
@@ -46,25 +48,20 @@ class Lean:
     std: float
     """Of the expected result, before calibration."""
     calibration: float
-    slipped: bool
     rejected: bool
 
 
 def step_change(run: tuple[Lean, ...]) -> list[Lean]:
-    """The latest results of a one-sided run that together show a step change; none if they do not."""
-    for first in range(len(run) - 1):
-        errors = np.abs([lean.error for lean in run[first:]])
-        usual = np.sort(errors)[(len(errors) - 1) // 2]
-        alike = [
-            lean for lean, error in zip(run[first:], errors, strict=True) if usual / 3 < error < usual * 3
-        ]
-        if len(alike) < 2 or alike[-1] is not run[-1]:
-            continue
-        # The run itself widens the interval, so judge it by the width from before.
-        z = np.abs([lean.error / lean.std for lean in alike]) / np.sqrt(alike[0].calibration)
-        if len(alike) == 2:
-            if z.min() > 4.5 and not any(lean.slipped for lean in alike):
+    """The latest results of a one-sided run that together show a step change; none if they do not.
+
+    It takes three with errors of like size. Two can be a brief upset, and following it would do harm.
+    """
+    for first in range(len(run) - 2):
+        usual = np.median([lean.error for lean in run[first:]])
+        alike = [lean for lean in run[first:] if 0.4 < lean.error / usual < 2.5]
+        if len(alike) > 2 and alike[-1] is run[-1]:
+            # The run itself widens the interval, so judge it by the width from before.
+            z = np.median([abs(lean.error) / lean.std for lean in alike]) / np.sqrt(alike[0].calibration)
+            if z * np.sqrt(len(alike)) > STEP:
                 return alike
-        elif np.median(z) * np.sqrt(len(z)) > 4.5:
-            return alike
     return []

@@ -16,7 +16,10 @@ MAX_RESULTS = 800
 """The most results to condition on. On reaching it, a tenth are forgotten."""
 KEPT_RESULTS = 720
 
-_RECENT = 0.96 ** np.arange(150)[::-1]  # weights of the latest errors: a memory of about 25 results
+_RECENT = np.array([[0.9], [0.985]]) ** np.arange(300)[::-1]
+"""Weights of the latest errors: a short memory follows a rough spell, and a long one outlasts a calm one."""
+_CAUTION = 1.15
+"""The size of the errors is itself only estimated, which widens the interval as Student's t would."""
 _PRIOR_RESULTS = 4.0
 _WORST_SURPRISE = 16.0
 _WORN = 3.0
@@ -74,8 +77,8 @@ class AutoTracker:
 
         mean, variance = expected(len(known))
         error, std = float(u[0] - mean), float(np.sqrt(variance * self._calibration))
-        reason, slipped = flaw(float(sample.y[0]), mean, std, model.warp)
-        lean = Lean(result, error, float(np.sqrt(variance)), self._calibration, slipped, bool(reason))
+        reason = flaw(float(sample.y[0]), mean, std, model.warp)
+        lean = Lean(result, error, float(np.sqrt(variance)), self._calibration, bool(reason))
         # A rejected result leaves the run on the other side standing: it must change nothing.
         before = self._run if reason else tuple(one for one in self._run if one.error * error > 0)
         self._run = (*before[1 - LONGEST_RUN :], lean) if abs(error) > LEANING * std else ()
@@ -128,9 +131,11 @@ class AutoTracker:
         trained = known.serial <= self._last_trained
         self._readout = np.array([w, w, w, w * trained])
         self.newest = int(known.sampled.max()) if len(known) else 0
-        surprise = known.surprise[~trained][-len(_RECENT) :]
-        weights = _RECENT[len(_RECENT) - len(surprise) :]
-        total = _PRIOR_RESULTS * self.model.spread + weights @ surprise
-        self._calibration = float(total / (_PRIOR_RESULTS + weights.sum()))
-        limit = _WORN * max(self.model.spread, 1.0)
-        self.worn = bool(self._calibration > limit and np.count_nonzero(surprise[-20:] > limit) >= 6)
+        surprise = known.surprise[~trained][-_RECENT.shape[1] :]
+        weights = _RECENT[:, _RECENT.shape[1] - len(surprise) :]
+        lately, usually = (_PRIOR_RESULTS * self.model.spread + weights @ surprise) / (
+            _PRIOR_RESULTS + weights.sum(1)
+        )
+        self._calibration = float(_CAUTION * (lately + usually) / 2)
+        limit = _WORN * self.model.spread
+        self.worn = bool(usually > limit and np.count_nonzero(surprise[-30:] > limit) >= 6)

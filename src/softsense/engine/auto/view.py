@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from softsense.engine.auto.evidence import Evidence, evidence
-from softsense.engine.auto.filters import SHAPES, apply_filters, bank, responses
+from softsense.engine.auto.filters import SHAPES, USUAL_ROUNDING, apply_filters, bank, responses
 from softsense.engine.auto.gate import by_regime, centres
 from softsense.engine.auto.kernel import JITTER, Kernel
 from softsense.engine.auto.scan import Guess
@@ -32,10 +32,12 @@ _WIDTHS = {
     "feature": 0.6,
     "delay": 1.2,
     "spread": 1.5,
+    "rounding": 1.2,
     "variances": 2.5,
     "times": 1.5,
     "room": 1.5,
 }
+_TIMING = ("delay", "spread", "rounding")
 _PARTS = np.array([-0.7, -1.5, -0.7])  # the usual log weight of the linear, curved and regime parts
 _VARIANCES = np.log([1.0, 0.02, 0.03, 0.05, 0.01])  # curved, wander, fast, slow, noise
 _NEIGHBOURS = 0.7  # the correlation between the weights of adjoining filters in the bank
@@ -91,6 +93,7 @@ class Search:
             (1, d, f),
             (d,),
             (d,),
+            (d,),
             (5,),
             (2,),
             (1,),
@@ -99,6 +102,7 @@ class Search:
         self.usual = {
             "delay": np.log(problem.ages[:, -1]) / 2 - 0.5,
             "spread": np.zeros(1),
+            "rounding": np.full(1, USUAL_ROUNDING),
             "variances": _VARIANCES,
             "times": np.log([2 * span / n, span / 3]),
             "room": np.array([1.5]),
@@ -164,8 +168,10 @@ class Search:
         }
         if self.bank is None:
             by_filters = self.problem.H.transpose(2, 1, 0) @ by_F.sum(0).transpose(1, 0, 2)
-            for name, (later, broader) in {"delay": (_STEP, 0), "spread": (0, _STEP)}.items():
-                nudged = responses(self.problem.ages, terms["delay"] + later, terms["spread"] + broader)
+            for name in _TIMING:
+                nudged = responses(
+                    self.problem.ages, *(terms[one] + _STEP * (one == name) for one in _TIMING)
+                )
                 by[name] = (by_filters * (nudged - view.filters)).sum((1, 2)) / _STEP
         jacobian = -np.log(view.warp.slope(y)).sum()
         if self.warp is None:
@@ -206,7 +212,7 @@ class Search:
         log_weights += (terms["age in part"] + terms["feature"]) @ self.blur.T
         _, d, f = log_weights.shape
         filters = (
-            responses(self.problem.ages, terms["delay"], terms["spread"]) if self.bank is None else self.bank
+            responses(self.problem.ages, *(terms[one] for one in _TIMING)) if self.bank is None else self.bank
         )
         linear = d * f + (0 if self.gate is None else self.gate.shape[1] * (d + 1))
         variances, times = np.exp(terms["variances"]), np.exp(terms["times"]).tolist()

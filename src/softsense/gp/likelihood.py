@@ -83,10 +83,14 @@ class _Term:
         V = np.empty((n, d + 1), order="F")
         V[:, :d] = Z * P[:, 1 : d + 1] - (squares * P[:, :1] + P[:, d + 1 :]) / 2
         V[:, d:] = self.g * a
+        fit = self.a @ V
 
-        inverse = linalg.cholesky_inverse(self.C)
+        inverse = self.C  # L, then L^-1, then C^-1
+        linalg.invert_triangle(inverse)
+        linalg.multiply_triangle(inverse, V)
+        linalg.square_triangle(inverse)
         for columns in linalg.blocks(n, n):
             S[columns.start :, columns] *= inverse[columns.start :, columns]
         P = linalg.symmetric_product(S, powers[:, : d + 1])
         trace = np.append((Z * P[:, 1:] - squares * P[:, :1]).sum(axis=0), self.g * inverse.trace())
-        return self.a @ V, trace, V.T @ linalg.symmetric_product(inverse, V)
+        return fit, trace, V.T @ V

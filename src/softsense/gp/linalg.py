@@ -29,7 +29,7 @@ def cholesky_inverse(L: Array) -> Array:
     """The lower triangle of (L L')^-1. Overwrites a Fortran-ordered L."""
     L = _square(L)
     invert_triangle(L)
-    _call("dlauum", b"L", len(L), L, ctypes.byref(ctypes.c_int()))
+    square_triangle(L)
     return L
 
 
@@ -51,6 +51,11 @@ def invert_triangle(L: Array) -> None:
     invert_triangle(L[h:, h:])
     _call("dtrmm", b"R", b"L", b"N", b"N", n - h, h, -1.0, L[:h, :h], L[h:, :h])
     multiply_triangle(L[h:, h:], L[h:, :h])
+
+
+def square_triangle(L: Array) -> None:
+    """Replace L by the lower triangle of L' L."""
+    _call("dlauum", b"L", len(L), L, ctypes.byref(ctypes.c_int()))
 
 
 def multiply_triangle(L: Array, B: Array) -> None:

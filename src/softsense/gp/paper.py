@@ -101,4 +101,4 @@ def choose_paper(
     if errors.size > 1 and len(y) >= LEAST_TO_VALIDATE:
         errors[:] = parallel_map(squared_errors, counts, threaded=len(y) > THREADED_FROM * max(counts))
     i, j = np.argwhere(errors <= errors.min() * (1 + 1e-6))[0]
-    return fit_paper(X, y, counts[i], *gates[j], seed=seed, restarts=restarts)
+    return fit_paper(X, y, counts[i], gates[j][0], gates[j][1], seed, restarts)

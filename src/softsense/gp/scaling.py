@@ -25,7 +25,7 @@ def standardise(X: Array) -> tuple[Array, Array, Array]:
 
 
 def bulk(X: Array) -> tuple[Array, Array]:
-    """Each column's median, and the width of its middle 90%: where the rows are, whatever a few wild ones do."""
+    """Each column's median, and the width of its middle 90%: a few wild rows move neither."""
     ordered, tail = np.sort(X, axis=0), (len(X) + 15) // 20
     return ordered[len(X) // 2], ordered[-1 - tail] - ordered[tail]
 

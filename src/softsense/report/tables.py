@@ -31,7 +31,7 @@ def regimes(result: Backtest) -> pd.DataFrame:
     mentioned = " ".join(table.iloc[:, -1])
     names = sorted(result.sensor.gains().index, key=lambda name: name not in mentioned)[:_REGIME_INPUTS]
     columns = [("Share", table.iloc[:, 0].map(percent))]
-    for name, values in [(result.target, table.iloc[:, 1]), *means[names].items()]:
+    for name, values in [(result.target, table.iloc[:, 1]), *means.filter(names).items()]:
         title = f"{name} ({units[name]})" if units.get(name) else name
         columns.append((title, values.map(lambda value: number(value, 4))))
     return pd.DataFrame({"Set apart by": table.iloc[:, -1], **dict(columns)}).rename_axis("Regime")

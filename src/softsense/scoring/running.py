@@ -22,11 +22,12 @@ from softsense.scoring.result import Backtest
 from softsense.scoring.suspects import judge_entries
 from softsense.scoring.trial import Trial, default_until
 from softsense.scoring.verdict import errors_of
-from softsense.scoring.wording import BASELINES, count, label
+from softsense.scoring.wording import BASELINES, METHODS, count, label
 from softsense.sensor import Records, SoftSensor, prepare
 from softsense.settings.sensor import Method, SensorSettings
 
 _PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
+_Run = tuple[SoftSensor, pd.DataFrame]
 
 
 def backtest(
@@ -101,10 +102,10 @@ def _backtest(records: Records, sensor: SoftSensor | None, progress: Progress | 
         **{name: ours[name].to_numpy() for name in ("status", "std", "lower", "upper")},
     )
     rivals, notes = _run_rivals(trial, _stage(progress, 0.6, 0.95))
-    runs, held = {records.settings.method: ours, **rivals}, pd.Series(ledger.held(trial.at))
-    for key, run in runs.items():
+    runs, held = [(sensor, ours), *rivals], pd.Series(ledger.held(trial.at))
+    for each, run in runs:
         # A plant goes on using the last value of a method that falls silent, so that is what is scored.
-        results[key] = pd.Series(run["estimate"].to_numpy()).ffill().fillna(held).to_numpy()
+        results[each.settings.method] = pd.Series(run["estimate"].to_numpy()).ffill().fillna(held).to_numpy()
     results["hold"] = held.to_numpy()
     last = _stage(progress, 0.95, 1, "Comparing: standard practice")
     last(0, "")
@@ -120,19 +121,19 @@ def _stage(progress: Progress | None, start: float, end: float, what: str = "") 
     return lambda done, own: progress(start + done * (end - start), what or own) if progress else None
 
 
-def _run_rivals(trial: Trial, progress: Progress) -> tuple[dict[Method, pd.DataFrame], list[str]]:
+def _run_rivals(trial: Trial, progress: Progress) -> tuple[list[_Run], list[str]]:
     """The estimates of the paper's methods, and a note on any that cannot be trained."""
-    settings, runs, notes = trial.records.settings, {}, []
+    settings, runs, notes = trial.records.settings, [], []
     rivals = [method for method in _PAPER_METHODS if method != settings.method]
     for i, method in enumerate(rivals):
-        rival, name = SoftSensor(config=settings, method=method), label(method, settings.paper)
+        rival, name = SoftSensor(config=settings, method=method), METHODS[method]
         start, middle, end = (i + np.array([0, 0.8, 1])) / len(rivals)
         try:
             rival.fit(trial.records, progress=_stage(progress, start, middle, f"Comparing: {name}"))
         except SoftSenseError as error:
             notes.append(f"{name} is not compared. {error}")
         else:
-            runs[method] = trial.run(rival, _stage(progress, middle, end, f"Comparing: {name}"))
+            runs.append((rival, trial.run(rival, _stage(progress, middle, end, f"Comparing: {name}"))))
     return runs, notes
 
 
@@ -158,13 +159,13 @@ def _add_pls(trial: Trial, results: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _scores(results: pd.DataFrame, runs: dict[Method, pd.DataFrame], trial: Trial) -> pd.DataFrame:
+def _scores(results: pd.DataFrame, runs: list[_Run], trial: Trial) -> pd.DataFrame:
     settings, values = trial.records.settings, results["value"].to_numpy()
     rows: dict[str, dict[str, Any]] = {}
-    for method, run in runs.items():
+    for sensor, run in runs:
         lower, upper = run["lower"].to_numpy(), run["upper"].to_numpy()
-        rows[method] = {
-            "label": label(method, settings.paper),
+        rows[sensor.settings.method] = {
+            "label": label(sensor),
             "missing": trial.missing + int(np.isnan(lower).sum()),
             "coverage": np.mean((lower <= values) & (values <= upper)),
         }

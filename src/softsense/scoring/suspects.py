@@ -11,7 +11,7 @@ _FAR = 3  # ranges of the training results, from their middle
 
 
 def judge_entries(trial: Trial, replay: Replay, sensor: SoftSensor) -> pd.DataFrame:
-    """A row per ledger entry. One is suspect if the sensor refused it, or it is far from all training."""
+    """A row per ledger entry. One is suspect if the sensor refused it, or it alone is far from training."""
     ledger, until = trial.ledger, trial.records.until
     table = replay.labs.iloc[ledger.report].set_index("sampled_at")
     left_out = sensor.left_out().groupby(["sampled_at", "value"])["reason"].first()
@@ -20,6 +20,7 @@ def judge_entries(trial: Trial, replay: Replay, sensor: SoftSensor) -> pd.DataFr
     rejected = reason != ""
     trained = ledger.value[~rejected & (ledger.known <= until)]
     far = np.abs(ledger.value - (trained.min() + trained.max()) / 2) > _FAR * (np.ptp(trained) or np.inf)
+    far = far & ~np.r_[False, far[:-1]] & ~np.r_[far[1:], False]  # several in a row are a real change
     reason = np.where(far & ~rejected, "far from all training results, but not rejected", reason)
     return table[["value", "sample_id"]].assign(rejected=rejected, suspect=rejected | far, reason=reason)
 

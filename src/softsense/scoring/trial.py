@@ -104,14 +104,15 @@ class Trial:
 
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""
-        records = self.records
-        if sensor.settings.method != "auto" and sensor.settings.paper.feedback == "estimate":
+        records, feedback = self.records, sensor.summary().get("feedback")
+        if feedback == "estimate":
             return sensor.replay(records, progress=progress).estimates.iloc[self.rows]  # each feeds the next
         start = int(records.times.searchsorted(records.until))
+        wanted = (records.results["reported_at"] > records.until) & (feedback != "none")
         later = replace(
             records,
             process=replace(records.process, table=records.process.table.iloc[start:]),
             times=records.times[start:],
-            results=records.results[records.results["reported_at"] > records.until],
+            results=records.results[wanted],
         )
         return sensor.replay(later, progress=progress, rows=self.rows - start).estimates

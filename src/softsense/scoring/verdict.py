@@ -73,7 +73,7 @@ def concerns(
         yield "Suspect lab results decide the scores. Ask the lab whether they are right."
         results = screened
     if len(results) < ENOUGH:
-        yield f"Too few results to tell: {len(results)} count, and {ENOUGH} are needed. Export more history."
+        yield f"Too few results to tell: that takes {ENOUGH}, and there are {len(results)}. Export more."
         return
     errors = {key: errors_of(results, key) for key in scores.index}
     for key in [key for key in ("hold", "pls+bias") if key in errors]:

@@ -6,23 +6,30 @@ from typing import Any
 import pandas as pd
 
 from softsense.clock import Clock
-from softsense.settings.sensor import Method, PaperSettings
+from softsense.sensor import SoftSensor
 
 BASELINES = {
     "hold": "Hold the last lab result",
     "pls+bias": "PLS with bias update",
     "lwpls": "Locally weighted PLS",
 }
-_METHODS = {"paper": "Paper's multi-model", "knn": "Traditional multi-model", "single": "Single GP"}
+METHODS = {
+    "auto": "softsense (auto)",
+    "paper": "Paper's multi-model",
+    "knn": "Traditional multi-model",
+    "single": "Single GP",
+}
+_FEEDBACK = {
+    None: "",
+    "none": " (no feedback)",
+    "measured": " (measured feedback)",
+    "estimate": " (free run)",
+}
 
 
-def label(method: Method, paper: PaperSettings) -> str:
-    """A sensor's method, with how it is fed lab results."""
-    if method == "auto":
-        return "softsense (auto)"
-    fed = method == "paper" if paper.autoregressive is None else paper.autoregressive
-    mode = {"measured": "measured feedback", "estimate": "free run"}[paper.feedback]
-    return f"{_METHODS[method]} ({mode if fed else 'no feedback'})"
+def label(sensor: SoftSensor) -> str:
+    """A trained sensor's method, with how it is fed y(t-1)."""
+    return METHODS[sensor.settings.method] + _FEEDBACK[sensor.summary().get("feedback")]
 
 
 def number(value: float, figures: int = 3, sign: str = "") -> str:

@@ -67,6 +67,7 @@ def test_units_and_descriptions_are_kept(exports):
         ["time               A    B", f"{T0}   1.5  10", f"{T1}   2.5  20"],
         ["time,A,A Quality,B,B Quality", f"{T0},1.5,Good,10,192", f"{T1},2.5,Good,20,192"],
         ["A,,B,", "Time,Value,Time,Value", f"{T0},1.5,{T0},10", f"{T1},2.5,{T1},20"],
+        ["A,,B,", "Anzahl,2,Anzahl,2", f"{T0},1.5,{T0},10", f"{T1},2.5,{T1},20"],
         ["Time,A,Time,B", f"{T0},1.5,{T0},10", f"{T1},2.5,{T1},20"],
         ["A,,,B,", f"{T0},1.5,,{T0},10", f"{T1},2.5,,{T1},20"],
         [f"A,{T0},1.5", f"B,{T0},10", f"A,{T1},2.5", f"B,{T1},20"],

@@ -85,6 +85,10 @@ def _read(path: Path, encoding: str, quoted: bool, settings: ReadSettings, accou
     if width % 2 and width > 1 and header.names and not any(header.names[1::2]):
         width += 1  # the values of the last pair have no heading
 
+    if len(first) == HEAD_ROWS:  # judged by its first lines, before any of it is loaded
+        letters = path.stat().st_size // (2 if "16" in encoding else 1)
+        limits.check_shape(name, letters * HEAD_ROWS // sum(map(len, first)), width)
+
     def body() -> Rows:
         return (
             (line, row) for line, row in split(lines()) if line > skip and row and not _is_remark(row, width)
@@ -176,12 +180,12 @@ def _parse(
     def skip_remarks(row: Any) -> str:
         return "skip" if _is_remark([row.text] * row.actual_columns, width) else "error"
 
-    # The quickest way first. Each kind of fault, a word among numbers or an odd line, gives up a little speed.
-    handler = None
+    # The quickest way first. A word among numbers, or an odd line, each give up a little speed.
+    handler, block = None, max(_BLOCK, 4096 * width)
     while True:
         types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in plain}
         reading = arrow.ReadOptions(
-            column_names=names, skip_rows=skip, block_size=2 * _BLOCK, use_threads=not handler
+            column_names=names, skip_rows=skip, block_size=block, use_threads=not handler
         )
         parsing = arrow.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, invalid_row_handler=handler

@@ -148,6 +148,8 @@ def _fit(row: Row, clock: int, used: set[int]) -> tuple[bool, float, bool, bool]
     """How well a row would serve as the names: greater is better."""
     cells = [cell for place, cell in enumerate(row) if place in used and place != clock and cell]
     label = row[clock] if 0 <= clock < len(row) else ""
+    if label and not meaning(label):  # the same label over every pair, as in `Count, 6, Count, 6`
+        cells = [cell for cell in cells if cell != label]
     numbered = 0.5 * (clock < 0 or not label or meaning(label) in TIMES)  # tags may be named 101, 102
     names = sum(numbered if kind(cell) == "n" else 1 for cell in set(cells)) + (clock >= 0)
     aside = _is_units(row) or meaning(label) == "description" or (label.endswith(":") and not meaning(label))

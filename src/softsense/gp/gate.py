@@ -20,7 +20,9 @@ def mean_minimum_distance(X: Array, sample: Array | None = None) -> float:
 
     The mean over a `sample` of X's rows estimates it.
     """
-    sample = np.unique(X if sample is None else sample, axis=0)
+    sample = X if sample is None else sample
+    sample = sample[np.lexsort(sample.T)]
+    sample = sample[np.append(True, np.diff(sample, axis=0).any(axis=1))]
     nearest = np.full(len(sample), np.inf)
     for rows in blocks(len(X), len(sample)):
         D = distances(X[rows], sample)

@@ -58,7 +58,7 @@ def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array |
         else:
             K[lower], fall = _matern32(E)
             np.multiply(fall, 3, out=S[lower])
-    np.fill_diagonal(K, 1 + noise)
+    K.flat[:: len(K) + 1] = 1 + noise
 
 
 def _mirror(left: Array) -> Array:

@@ -75,7 +75,7 @@ class _Term:
         """
         Z, S, a = self.Z, self.S, self.a[:, None]
         n, d = Z.shape
-        np.fill_diagonal(S, 0)  # it would only cancel, at a cost in digits
+        S.flat[:: n + 1] = 0  # the diagonal would only cancel, at a cost in digits
         powers = np.ones((n, 2 * d + 1), order="F")
         powers[:, 1 : d + 1] = Z
         squares = np.multiply(Z, Z, out=powers[:, d + 1 :])
@@ -89,8 +89,9 @@ class _Term:
         linalg.invert_triangle(inverse)
         linalg.multiply_triangle(inverse, V)
         linalg.square_triangle(inverse)
-        for columns in linalg.blocks(n, n):
-            S[columns.start :, columns] *= inverse[columns.start :, columns]
+        S *= inverse
         P = linalg.symmetric_product(S, powers[:, : d + 1])
-        trace = np.append((Z * P[:, 1:] - squares * P[:, :1]).sum(axis=0), self.g * inverse.trace())
+        trace = np.empty(d + 1)
+        trace[:d] = np.einsum("ij,ij->j", Z, P[:, 1:]) - P[:, 0] @ squares
+        trace[d] = self.g * inverse.trace()
         return fit, trace, V.T @ V

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cython_blas, cython_lapack
+from scipy.linalg import blas, cython_blas, cython_lapack
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -43,7 +43,7 @@ def factorise(K: Array) -> None:
 
 def invert_triangle(L: Array) -> None:
     """Replace L by its inverse. Halving turns most of the work into products, which beat LAPACK's trtri."""
-    n, h = len(L), len(L) // 2
+    n, h = len(L), len(L) // 16 * 8  # BLAS works in strips of eight
     if n <= 80:
         _call("dtrtri", b"L", b"N", n, L, ctypes.byref(ctypes.c_int()))
         return
@@ -65,10 +65,7 @@ def multiply_triangle(L: Array, B: Array) -> None:
 
 def solve(L: Array, y: Array) -> Array:
     """(L L')^-1 y, for a vector y."""
-    x = y.copy()
-    for transposed in (b"N", b"T"):
-        _call("dtrsv", b"L", transposed, b"N", len(x), L, x, 1)
-    return x
+    return np.asarray(blas.dtrsv(L, blas.dtrsv(L, y, lower=True), lower=True, trans=True))
 
 
 def symmetric_product(S: Array, B: Array) -> Array:

@@ -82,7 +82,7 @@ def _limits(
 
     steps = np.abs(np.diff(x))
     moves = steps[steps > 0]
-    jump = max(usual, 2 * np.quantile(moves, 0.998, method="nearest")) if len(moves) else usual
+    jump = max(usual, 3 * np.quantile(moves, 0.998, method="nearest")) if len(moves) else usual
     spike = np.zeros(len(x), bool)
     spike[1:-1] = (steps[:-1] > jump) & (steps[1:] > jump)
     calm = x[~spike]

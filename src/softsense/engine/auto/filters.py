@@ -10,8 +10,8 @@ from scipy.special import expit
 from softsense.clock import Ticks
 from softsense.engine.model import Floats
 
-_OCTAVES = 0.7
-_TAIL = 0.35
+_OCTAVES = 0.5
+_TAIL = 0.5
 SHAPES = 3
 USUAL_ROUNDING = float(np.log(0.12))
 
@@ -22,7 +22,7 @@ def apply_filters(H: Floats, filters: Floats) -> Floats:
 
 
 def bank(ages: Floats) -> Floats:
-    """Overlapping triangular averages, each 0.7 octaves older than the last, shape (d, w, f).
+    """Overlapping triangular averages, each half an octave older than the last, shape (d, w, f).
 
     Together they can form any response that is smooth on a logarithmic scale of age. Each trails off into
     the older ones, so that ages which the results cannot tell apart get a smooth response, not a wavy one.

@@ -18,7 +18,7 @@ from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Flags, Floats, Progress, Samples
 from softsense.settings.sensor import SensorSettings
 
-_TEMPER = 40.0
+_TEMPER = 150.0
 """A view so many nats behind gets 1/e of the weight. Scores flatter flexible views, so weigh them gently."""
 _LEAST_SHARE = 0.05
 _REGIME_MARGIN = 10.0

@@ -40,7 +40,7 @@ _WIDTHS = {
 _TIMING = ("delay", "spread", "rounding")
 _PARTS = np.array([-0.7, -1.5, -0.7])  # the usual log weight of the linear, curved and regime parts
 _VARIANCES = np.log([1.0, 0.02, 0.03, 0.05, 0.01])  # curved, wander, fast, slow, noise
-_NEIGHBOURS = 0.7  # the correlation between the weights of adjoining filters in the bank
+_NEIGHBOURS = 0.78  # the correlation between the weights of adjoining filters in the bank
 _SPARSITY = 0.7  # how strongly a guess at relevance shifts an input's prior
 
 

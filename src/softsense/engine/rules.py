@@ -82,7 +82,12 @@ def _limits(
 
     steps = np.abs(np.diff(x))
     moves = steps[steps > 0]
-    jump = max(usual, 3 * np.quantile(moves, 0.998, method="nearest")) if len(moves) else usual
+    # A tag that always darts about may dart further without being at fault.
+    jump = (
+        max(usual, 3 * np.quantile(moves, 0.998, method="nearest"), 25 * np.median(steps))
+        if len(moves)
+        else usual
+    )
     spike = np.zeros(len(x), bool)
     spike[1:-1] = (steps[:-1] > jump) & (steps[1:] > jump)
     calm = x[~spike]

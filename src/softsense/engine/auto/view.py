@@ -34,12 +34,13 @@ _WIDTHS = {
     "spread": 1.5,
     "rounding": 1.2,
     "variances": 2.5,
+    "noise": 1.8,
     "times": 1.5,
     "room": 1.5,
 }
 _TIMING = ("delay", "spread", "rounding")
 _PARTS = np.array([-0.7, -1.5, -0.7])  # the usual log weight of the linear, curved and regime parts
-_VARIANCES = np.log([1.0, 0.02, 0.03, 0.05, 0.01])  # curved, wander, fast, slow, noise
+_VARIANCES = np.log([1.0, 0.02, 0.03, 0.05])  # curved, wander, fast, slow
 _NEIGHBOURS = 0.78  # the correlation between the weights of adjoining filters in the bank
 _SPARSITY = 0.7  # how strongly a guess at relevance shifts an input's prior
 
@@ -94,7 +95,8 @@ class Search:
             (d,),
             (d,),
             (d,),
-            (5,),
+            (4,),
+            (1,),
             (2,),
             (1,),
         ]
@@ -104,6 +106,7 @@ class Search:
             "spread": np.zeros(1),
             "rounding": np.full(1, USUAL_ROUNDING),
             "variances": _VARIANCES,
+            "noise": np.log([0.04]),
             "times": np.log([2 * span / n, span / 3]),
             "room": np.array([1.5]),
         }
@@ -163,7 +166,8 @@ class Search:
             "input in part": by_weights.sum(2),
             "age in part": by_weights.sum(1) @ self.blur,
             "feature": by_weights.sum(0) @ self.blur,
-            "variances": found.by_scalars[:5],
+            "variances": found.by_scalars[:4],
+            "noise": found.by_scalars[4:5],
             "times": found.by_scalars[5:],
         }
         if self.bank is None:
@@ -215,7 +219,10 @@ class Search:
             responses(self.problem.ages, *(terms[one] for one in _TIMING)) if self.bank is None else self.bank
         )
         linear = d * f + (0 if self.gate is None else self.gate.shape[1] * (d + 1))
-        variances, times = np.exp(terms["variances"]), np.exp(terms["times"]).tolist()
+        variances, times = (
+            np.exp(np.append(terms["variances"], terms["noise"])),
+            np.exp(terms["times"]).tolist(),
+        )
         kernel = Kernel(
             (linear, linear + d * f), variances[:1], variances[1:2], *variances[2:].tolist(), *times
         )

@@ -7,6 +7,7 @@ import pytest
 
 import softsense
 from softsense import SoftSensor
+from softsense.settings.config import load_config
 
 DATA = "process.csv --lab lab.csv"
 JOB = f"{DATA} --target quality"
@@ -79,7 +80,7 @@ def test_flags_override_the_config(run, folder):
         'method = "knn"\nexclude = ["ti101"]'
     )
     fitted = json.loads(run("fit -c unit/c.toml --method single -o new.softsense --json").out)
-    assert (fitted["method"], fitted["inputs"]) == ("single", ["FI102", "PI103", "LI104"])
+    assert (fitted["method"], set(fitted["inputs"])) == ("single", {"FI102", "PI103", "LI104"})
 
 
 def test_a_table_with_no_clock_counts_rows(run, plant):
@@ -119,7 +120,7 @@ def test_the_flag_that_an_error_names_settles_it(run, plant):
         (f"predict model.softsense {DATA} -o process.csv", "also an input"),
         (f"predict model.softsense {DATA} -o model.softsense", "also an input"),
         ("predict process.csv model.softsense -o out", "process.csv is not a softsense model"),
-        ("predict model.softsense lab.csv -o out", "no column 'TI101' in lab.csv"),
+        ("predict model.softsense lab.csv -o out", "no column '[A-Z]I10.' in lab.csv"),
         ("show absent.softsense", "absent.softsense"),
         ("demo --out .", "process.csv, which is not the demo's"),
         ("demo --out lab.csv", "Cannot make the folder"),
@@ -148,3 +149,20 @@ def test_the_demo_labels_its_data_and_its_config_works_with_every_line_switched_
 
 def test_version(run):
     assert run("--version").out == f"softsense {softsense.__version__}\n"
+
+
+def test_show_gives_no_dead_time_that_the_data_cannot_tell(run):
+    text = run("show model.softsense").out
+    gains = json.loads(run("show model.softsense --json").out)["gains"]
+    idle = min(gains, key=lambda row: row["importance"])
+    assert re.search(rf"^{idle['input']} .* - +-$", text, re.M)
+    minutes = re.findall(r"([\d.]+) min", text.partition("Dead time")[2].partition("A gain")[0])
+    assert minutes and all(float(each) % 10 == 0 for each in minutes)  # rows are 10 min apart
+
+
+def test_a_setting_can_be_added_at_the_end_of_the_starter_config(run, folder):
+    run("inspect process.csv --lab lab.csv --target quality --decimal . --write-config my.toml")
+    with (folder / "my.toml").open("a", encoding="utf-8") as file:
+        file.write('lab_delay = "3h"\n')
+    config = load_config(folder / "my.toml")
+    assert (config.lab_delay, config.read.decimal) == ("3h", ".")

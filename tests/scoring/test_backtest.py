@@ -192,3 +192,13 @@ def test_half_the_lab_rate_is_a_replay_with_every_second_result(plant, result):
     assert rates.loc["All", "rmse"] == pytest.approx(result.scores.loc["auto", "rmse"])
     assert list(rates["given"]) == [36, 18, 9]
     assert result.error_by_age.index.min() == 4 * 3600 < result.error_by_age.index.max()
+
+
+def test_a_config_can_name_the_files(plant, score, result, tmp_path):
+    plant[0].to_csv(tmp_path / "process.csv")
+    plant[1].to_csv(tmp_path / "lab.csv", index_label="sampled_at")
+    (tmp_path / "job.toml").write_text('process = "process.csv"\nlab = "lab.csv"\n', encoding="utf-8")
+    named = score(None, None, config=tmp_path / "job.toml")
+    assert named.scores["rmse"]["hold"] == pytest.approx(result.scores["rmse"]["hold"])
+    with pytest.raises(ValueError, match="Name the process data"):
+        score(None, None)

@@ -1,6 +1,5 @@
 """`demo`: the whole product on a simulated reactor, with files to copy."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -62,24 +61,23 @@ def demo(
         live_demo(out)
         return
     config, report = out / "softsense.toml", out / "report.html"
-    files = _files(out)
+    written = files(out)
     # These are the names that a real job's files have, too.
-    theirs = [path for path, data in files.items() if path.exists() and path.read_bytes() != data]
+    theirs = [path for path, data in written.items() if path.exists() and path.read_bytes() != data]
     if theirs := theirs or [report] * (report.exists() and not config.exists()):
         raise SettingsError(
             f"Will not overwrite {theirs[0]}, which is not the demo's. Choose a folder with --out."
         )
-    for path, data in files.items():
+    for path, data in written.items():
         with replacing(path) as temporary:
             temporary.write_bytes(data)
     describe.backtest(run_backtest(load_config(config), report, LABEL), as_json=False)
-    output.say(f"\nWrote {', '.join(path.name for path in files)} and {report.name} to {out}")
+    output.say(f"\nWrote {', '.join(path.name for path in written)} and {report.name} to {out}")
     output.say(f"Open {report} in a browser. Then try:\n")
-    quoted = str(config) if shlex.quote(config.as_posix()) == config.as_posix() else f'"{config}"'
-    output.say(f"  softsense fit --config {quoted} -o phenol.softsense")
+    output.say(f"  softsense fit --config {output.argument(config)} -o phenol.softsense")
 
 
-def _files(out: Path) -> dict[Path, bytes]:
+def files(out: Path) -> dict[Path, bytes]:
     from softsense.simulate import reactor
 
     plant = reactor()

@@ -17,6 +17,8 @@ _LISTED = 8
 
 
 def sensor(sensor: "SoftSensor", as_json: bool) -> None:
+    from softsense.scoring.wording import fact
+
     summary, gains, left_out = sensor.summary(), sensor.gains(), sensor.left_out()
     if as_json:
         output.as_json(
@@ -30,7 +32,7 @@ def sensor(sensor: "SoftSensor", as_json: bool) -> None:
             }
         )
         return
-    facts = {key.replace("_", " "): _fact(value) for key, value in summary.items() if key != "inputs"}
+    facts = {key.replace("_", " "): fact(value) for key, value in summary.items() if key != "inputs"}
     output.say("\n".join(f"{key:{max(map(len, facts))}}  {value}" for key, value in facts.items()) + "\n")
     _gains(sensor, gains)
     results = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in left_out.itertuples()]
@@ -40,12 +42,9 @@ def sensor(sensor: "SoftSensor", as_json: bool) -> None:
 
 
 def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
-    from softsense.settings.base import spell
+    from softsense.scoring.wording import timings
 
-    def span(length: float) -> str:
-        if length != length:
-            return "-"
-        return f"{length:.3g} rows" if sensor.clock.kind == "rows" else spell(length)
+    times = timings(sensor, gains)
 
     def named(tag: str) -> str:
         return f"{tag} ({sensor.units[tag]})" if tag in sensor.units else tag
@@ -56,8 +55,7 @@ def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
             f"{row.importance:.0%}",
             f"{row.gain:+.3g}",
             f"{1.96 * row.gain_std:.2g}",
-            span(row.dead_time),
-            span(row.lag),
+            *times.loc[row.Index],
         ]
         for row in gains.itertuples()
     ]
@@ -93,6 +91,8 @@ def backtest(result: "Backtest", as_json: bool) -> None:
 
 
 def replay(replay: "Replay", as_json: bool) -> None:
+    from softsense.scoring.wording import count
+
     estimates = replay.estimates
     status, labs = estimates["status"].value_counts(), replay.labs["outcome"].value_counts()
     reasons = estimates["reason"][estimates["status"] != "good"].value_counts().head(3)
@@ -101,12 +101,12 @@ def replay(replay: "Replay", as_json: bool) -> None:
         counts = {"status": status.to_dict(), "reasons": reasons.to_dict(), "lab_results": labs.to_dict()}
         output.as_json({"rows": len(estimates), "training_rows": training, **counts})
         return
-    output.say(f"{len(estimates):,} rows: {_counts(status)}.")
+    output.say(f"{count(len(estimates), 'row')}: {_counts(status)}.")
     if training:
         output.say(f"{training:,} lie in the training period, so they are no test of the sensor.")
     known = _counts(labs.rename({"repeated": "already known"}))
     output.say(f"Lab results: {known or 'none given, so none corrected the estimates'}.")
-    output.bullets("Commonest reasons", [f"{reason} ({count:,} rows)" for reason, count in reasons.items()])
+    output.bullets("Commonest reasons", [f"{reason} ({count(n, 'row')})" for reason, n in reasons.items()])
 
 
 def written(paths: Iterable[Path | None], as_json: bool) -> None:
@@ -116,14 +116,6 @@ def written(paths: Iterable[Path | None], as_json: bool) -> None:
 
 def _counts(counts: "pd.Series") -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-
-
-def _fact(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return (
-        f"{value:.3g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
 
 
 def _records(table: "pd.DataFrame") -> Any:

@@ -33,7 +33,7 @@ def inspect(
     *,
     read: dict[str, Any],
 ) -> None:
-    """Show what is understood of exports: layout, period, gaps, and each tag's range and dropped cells.
+    """Show what is understood of exports. That is their layout, period, gaps, ranges and dropped cells.
 
     Files with tags in common are joined into one history, as other commands would join them.
 
@@ -62,7 +62,8 @@ def inspect(
     name = job.target and find_name(job.target, tags, ", ".join(map(str, job.files)))
     if write_config:
         _write_starter(write_config, job, process, labs, name)
-        output.say(f"Wrote {write_config}. Next: softsense backtest --config {write_config}", stderr=as_json)
+        command = f"softsense backtest --config {output.argument(write_config)} --report report.html"
+        output.say(f"Wrote {write_config}. Check it, then run: {command}", stderr=as_json)
     if as_json:
         output.as_json({"exports": summaries})
 
@@ -148,8 +149,9 @@ def _write_starter(
     ):
         process, labs = [export for export in process if export is not sparse], [sparse]
     choices = [name for export in labs or process for name in export.table.select_dtypes(float)]
-    tags = [name for export in process for name in export.table.select_dtypes(float)] or ["FC101"]
+    tags = [name for export in process for name in export.table.select_dtypes(float)]
     target = target or (choices[0] if len(choices) == 1 else None)
+    tags = [tag for tag in tags if tag != target] or ["FC101"]
     clockless = any(export.table.index.dtype.kind != "M" for export in process)
     lines = [
         "# A starter config. Remove the # before a setting to use it. Flags override this file.",
@@ -160,10 +162,12 @@ def _write_starter(
         f"# lab_delay = {10 if clockless else _toml('4h')}  # from sampling to reporting",
         f"# exclude = {_toml(tags[:1])}  # tags not to use as inputs",
         f"# down_when = {_toml(f'`{tags[0]}` < 0')}  # holds while the unit is down",
-        "",
-        "[read]",
-        *(f"{key} = {_toml(value)}" for key, value in job.read.model_dump(exclude_defaults=True).items()),
-        *([] if job.read.sentinels else ['# sentinels = [-1]  # numbers that mean "no value"']),
+        # Dotted keys: under a [read] heading, any setting added at the end would fall into that section.
+        *(
+            f"read.{key} = {_toml(value)}"
+            for key, value in job.read.model_dump(exclude_defaults=True).items()
+        ),
+        *([] if job.read.sentinels else ['# read.sentinels = [-1]  # numbers that mean "no value"']),
     ]
     with replacing(path) as temporary:
         temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")

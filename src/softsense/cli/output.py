@@ -2,8 +2,10 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -27,6 +29,11 @@ def console(stderr: bool = False) -> "Console":
 def plain(text: object) -> str:
     """`text` with its control characters spelled out."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def argument(path: Path) -> str:
+    """`path` for a suggested command. Double quotes are the ones that Windows shares."""
+    return str(path) if shlex.quote(path.as_posix()) == path.as_posix() else f'"{path}"'
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:

@@ -32,7 +32,7 @@ def serve(
         bool, typer.Option("--check", help="Try the settings and every OPC UA node, write to none, and stop.")
     ] = False,
 ) -> None:
-    """Run sensors live, over HTTP and OPC UA, with a page for operators.
+    """Run sensors live, over HTTP and OPC UA. Operators get a page in the browser.
 
     Example: softsense serve phenol.softsense --state state
     """

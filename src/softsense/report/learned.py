@@ -9,17 +9,16 @@ from softsense.clock import Clock
 from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, PALETTE, RED, Chart, axis, dots, line, named, stamps, text
 from softsense.scoring import Backtest
+from softsense.scoring.wording import matters
 from softsense.sensor import SoftSensor
 
 _COLUMNS = 3
-_LEAST_IMPORTANCE = 0.005
 _MOST_RESPONSES = 36
 
 
 def telling_inputs(gains: pd.DataFrame) -> list[str]:
-    """The inputs whose response is worth a look: those that matter, and those with a flagged sign."""
-    matters = (gains["importance"] >= _LEAST_IMPORTANCE) | gains["contradicts"]
-    return list(gains.index[matters][:_MOST_RESPONSES])
+    """The inputs whose step response is drawn."""
+    return list(gains.index[matters(gains)][:_MOST_RESPONSES])
 
 
 def step_responses(sensor: SoftSensor, inputs: Sequence[str]) -> Chart:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -40,13 +39,12 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "change", "count")}
-    templates.filters["duration"] = partial(tables.duration, sensor=sensor)
     templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
     page = templates.get_template("report.html").render(
         result=result,
         subtitle=subtitle,
         gains=gains,
-        telling=telling,
+        timings=wording.timings(sensor, gains),
         z95=Z95,
         descriptions=records.process.descriptions,
         reading_notes=[note for export in (records.process, records.lab) if export for note in export.notes],

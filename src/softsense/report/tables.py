@@ -9,20 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from softsense.clock import SECOND
 from softsense.plantdata import Export
 from softsense.scoring import Backtest
-from softsense.scoring.wording import count, moment, number, percent
-from softsense.sensor import SoftSensor
+from softsense.scoring.wording import count, fact, moment, number, percent
 
 _REGIME_INPUTS = 4
-
-
-def duration(seconds: float, sensor: SoftSensor) -> str:
-    """To the nearest row, since the data cannot tell more."""
-    row = sensor.step_responses().index[1]
-    rows = round(seconds / row)
-    return ("" if rows else "under ") + sensor.clock.spell(max(rows, 1) * row * SECOND)
 
 
 def regimes(result: Backtest) -> pd.DataFrame:
@@ -83,7 +74,7 @@ def facts(result: Backtest) -> dict[str, str]:
     shown = {
         key: value for key, value in summary.items() if not key.startswith(("inputs", "trained", "target"))
     }
-    rows["Model"] = "; ".join(f"{key.replace('_', ' ')}: {_plain(value)}" for key, value in shown.items())
+    rows["Model"] = "; ".join(f"{key.replace('_', ' ')}: {fact(value)}" for key, value in shown.items())
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
     return rows | {"Version": f"softsense {version('softsense')} on Python {python_version()}, {libraries}"}
 
@@ -127,14 +118,6 @@ def config(result: Backtest) -> str:
 
 def _source(export: Export) -> str:
     return ", ".join(export.files) or "A table passed from Python"
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return (
-        number(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
 
 
 def _toml(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

@@ -24,6 +24,7 @@ from softsense.scoring.trial import Trial, default_until
 from softsense.scoring.verdict import errors_of
 from softsense.scoring.wording import BASELINES, METHODS, count, label
 from softsense.sensor import Records, SoftSensor, prepare
+from softsense.settings.config import load_config
 from softsense.settings.sensor import Method, SensorSettings
 
 _PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
@@ -31,7 +32,7 @@ _Run = tuple[SoftSensor, pd.DataFrame]
 
 
 def backtest(
-    process: Sources | Records,
+    process: Sources | Records | None = None,
     lab: Sources | None = None,
     *,
     config: str | Path | SensorSettings | None = None,
@@ -44,6 +45,7 @@ def backtest(
     ----------
     process, lab : table, path or list of paths
         As for `SoftSensor.fit`. Without `lab`, the target is a column of `process`.
+        Without `process`, the files are those that the config names.
     config : path or SensorSettings
         A TOML file of settings.
     progress : callable
@@ -58,6 +60,10 @@ def backtest(
     >>> backtest(plant.process, plant.lab, target="phenol").scores.index.tolist()
     ['auto', 'paper', 'knn', 'single', 'hold', 'pls+bias', 'lwpls']
     """
+    if process is None:
+        job = load_config(None if isinstance(config, SensorSettings) else config, **settings)
+        job.check_complete(target=False)
+        process, lab = job.process, job.lab if lab is None else lab
     records = SoftSensor(config=config, **settings).records(process, lab)
     return _backtest(records if records.settings.until is not None else _split(records), None, progress)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from softsense.clock import Clock
+from softsense.clock import SECOND, Clock
 from softsense.sensor import SoftSensor
 
 BASELINES = {
@@ -25,6 +25,7 @@ _FEEDBACK = {
     "measured": " (measured feedback)",
     "estimate": " (free run)",
 }
+_LEAST_IMPORTANCE = 0.005
 
 
 def label(sensor: SoftSensor) -> str:
@@ -60,7 +61,35 @@ def change(ratio: float) -> str:
     """A ratio of errors in words: 0.6 is '40% less'."""
     if ratio >= 2:
         return f"{number(ratio, 2)} times as much"
-    return f"{percent(min(abs(1 - ratio), 0.99))} {'less' if ratio <= 1 else 'more'}"
+    size = min(abs(1 - ratio), 0.99)
+    return f"{percent(size) if size > 0.005 else 'under 1%'} {'less' if ratio <= 1 else 'more'}"
+
+
+def fact(value: object) -> str:
+    """A value of a sensor's summary."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        number(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    )
+
+
+def matters(gains: pd.DataFrame) -> "pd.Series[bool]":
+    """The inputs whose response is worth a look: the important ones, and those with a flagged sign."""
+    return (gains["importance"] >= _LEAST_IMPORTANCE) | gains["contradicts"]
+
+
+def timings(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
+    """Each input's dead time and lag, to the nearest row and only if it matters: the data tell no more."""
+    elapsed = sensor.step_responses().index
+
+    def spell(seconds: float) -> str:
+        if math.isnan(seconds) or len(elapsed) < 2:
+            return "-"
+        rows = round(seconds / elapsed[1])
+        return ("" if rows else "under ") + sensor.clock.spell(max(rows, 1) * elapsed[1] * SECOND)
+
+    return gains.loc[matters(gains), ["dead_time", "lag"]].reindex(gains.index).map(spell)
 
 
 def moment(time: Any, clock: Clock) -> str:

@@ -1,9 +1,11 @@
-"""Rewrite the generated part of cli.md and configuration.md from the code: python docs/reference.py"""
+"""Rewrite the generated parts of the reference pages from the code: python docs/reference.py"""
 
 import inspect
 import json
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin
 
 import typer.main
@@ -13,6 +15,17 @@ from softsense.settings.base import Section
 from softsense.settings.config import Config, Job, Member
 
 MARK = "<!-- Everything below is written by docs/reference.py. -->"
+API = {
+    "softsense": ["read_table", "SoftSensor", "backtest"],
+    "softsense.engine.live": ["Live", "Estimate"],
+    "softsense.engine.labs": ["Decision"],
+    "softsense.sensor": ["Replay"],
+    "softsense.scoring": ["review"],
+    "softsense.report": ["write_report", "figures"],
+    "softsense.plantdata": ["read_export", "write_csv"],
+    "softsense.fleet": ["run_fleet"],
+    "softsense.simulate": ["reactor", "linear_plant", "graded_plant"],
+}
 
 
 def commands() -> Iterator[str]:
@@ -69,6 +82,32 @@ def settings(section: type[Section] = Config, path: str = "") -> Iterator[str]:
     yield from inner
 
 
+def api() -> Iterator[str]:
+    named = [
+        (f"{home}.{name}", resolve_name(f"{home}:{name}")) for home, names in API.items() for name in names
+    ]
+    functions = [entry(name, each) for name, each in named if inspect.isfunction(each)]
+    yield f"## Functions\n\n{table(['Call', 'Meaning'], functions)}"
+    for name, each in named:
+        if not inspect.isclass(each):
+            continue
+        call, meaning = entry(name, each)
+        yield f"## {each.__name__}\n\n{f'{call}: ' * (name.count('.') == 1)}{meaning}\n"
+        if is_dataclass(each):
+            yield f"Fields: {', '.join(f'`{field.name}`' for field in fields(each))}.\n"
+            continue
+        rows = [entry(key, getattr(each, key)) for key in vars(each) if not key.startswith("_")]
+        yield table(["Member", "Meaning"], [row for row in rows if row[1]])
+
+
+def entry(name: str, member: Any) -> list[str]:
+    """How to call it, without the types, and its docstring's first paragraph."""
+    if callable(member):
+        given = [each for each in inspect.signature(member).parameters.values() if each.name != "self"]
+        name += str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
+    return [f"`{name}`", " ".join((inspect.getdoc(member) or "").partition("\n\n")[0].split())]
+
+
 def parts(annotation: Any) -> list[Any]:
     return [annotation, *(part for argument in get_args(annotation) for part in parts(argument))]
 
@@ -88,7 +127,11 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 def pages() -> dict[Path, str]:
     """Each page as it should be."""
     made = {}
-    for name, blocks in {"cli.md": commands(), "configuration.md": settings()}.items():
+    for name, blocks in {
+        "cli.md": commands(),
+        "configuration.md": settings(),
+        "python-api.md": api(),
+    }.items():
         path = Path(__file__).with_name(name)
         written = path.read_text(encoding="utf-8").partition(MARK)[0]
         made[path] = f"{written}{MARK}\n\n" + "\n".join(blocks)

@@ -1,4 +1,4 @@
-"""GPMixture() past the size of one expert."""
+"""GPMixture() past the size of one expert, and with very few rows."""
 
 import numpy as np
 import pytest
@@ -35,6 +35,17 @@ def test_the_error_is_far_below_the_noise_and_the_intervals_are_honest(fitted):
     assert np.mean(abs(surface(new) + 0.1 * rng.normal(size=3000) - mean) < 1.96 * std) == pytest.approx(
         0.95, abs=0.02
     )
+
+
+@pytest.mark.parametrize(("rows", "inputs"), [(30, 6), (30, 12), (60, 20)])
+def test_intervals_are_honest_with_few_rows_for_each_input(rows, inputs):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(rows + 200, inputs))
+        y = np.tanh(X @ rng.normal(size=inputs) / inputs**0.5) + 0.1 * rng.normal(size=len(X))
+        mean, std = GPMixture().fit(X[:rows], y[:rows]).predict(X[rows:], return_std=True)
+        covered.append(abs(y[rows:] - mean) < 1.96 * std)
+    assert 0.91 < np.mean(covered) < 0.98
 
 
 def test_weights_never_jump(fitted):

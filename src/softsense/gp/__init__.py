@@ -11,7 +11,7 @@ from softsense.gp.linalg import Array, cholesky, cholesky_inverse
 from softsense.gp.local import LocalMixture, fit_local
 from softsense.gp.mixture import Mixture
 from softsense.gp.paper import choose_paper, fit_paper
-from softsense.gp.threads import one_blas_thread, parallel_map
+from softsense.gp.threads import one_blas_thread
 from softsense.gp.training import fit_expert
 
 __all__ = [
@@ -29,6 +29,5 @@ __all__ = [
     "kmeans",
     "matern32",
     "one_blas_thread",
-    "parallel_map",
     "squared_distances",
 ]

@@ -18,7 +18,7 @@ from softsense.gp.linalg import Array, Indices, blocks
 from softsense.gp.mixture import blend
 from softsense.gp.scaling import inverse_range
 from softsense.gp.threads import one_blas_thread, parallel_map
-from softsense.gp.training import adapt, learn
+from softsense.gp.training import adapt, fit_expert, learn
 
 EXACT_UP_TO = 1000  # rows that one expert takes alone
 CELL_ROWS = 300
@@ -26,6 +26,8 @@ EXPERT_ROWS = 900
 ADAPT_ROWS = 450
 WIDE_ROWS = 400
 PATCHES, PATCH_ROWS = 32, 250
+FEW_ROWS_PER_INPUT = 20  # with fewer, the hyperparameters fit their own rows markedly too well
+FOLDS = 5
 KERNELS: tuple[Kernel, ...] = ("matern32", "rbf")
 _FACTOR_BYTES = 2**29  # past this, the experts' factors are worked out on each call and not kept
 _BATCH = 2**18  # rows whose answers are held at once
@@ -45,6 +47,8 @@ class LocalMixture:
     labels: Indices
     experts: tuple[Expert, ...]
     mmd: float
+    doubt: float
+    """The variance to add because the hyperparameters are themselves uncertain."""
 
     def mean(self, X: Array) -> Array:
         """The mean alone, which costs less."""
@@ -53,7 +57,8 @@ class LocalMixture:
     def predict(self, X: Array) -> tuple[Array, Array]:
         """The mean, and its variance with the noise."""
         keep = sum(8 * len(expert.Z) ** 2 for expert in self.experts) <= _FACTOR_BYTES
-        return self._blend(X, lambda expert, X: expert.predict(X, keep_factor=keep))
+        mean, variance = self._blend(X, lambda expert, X: expert.predict(X, keep_factor=keep))
+        return mean, variance + self.doubt
 
     def weights(self, X: Array) -> Array:
         """Each expert's weight, q x m. Rows sum to one."""
@@ -118,6 +123,7 @@ def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) 
     with one_blas_thread():
         shared = _learn_shared(X, y, rng)
         cells = cut(X * shared.inverse_lengths, n_cells, size)
+        doubt = _doubt(X, y, shared) if FOLDS <= n <= min(FEW_ROWS_PER_INPUT * X.shape[1], WIDE_ROWS) else 0.0
 
     def train(rows: Indices) -> Expert:
         core = rows[:ADAPT_ROWS]
@@ -126,9 +132,23 @@ def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) 
 
     experts = parallel_map(train, cells.rows)
     mmd = mean_minimum_distance(X, None if n <= EXACT_UP_TO else X[rng.choice(n, 128, replace=False)])
+    metric = shared.inverse_lengths
     return LocalMixture(
-        low, inverse, shared.inverse_lengths, cells.centres, cells.reach, cells.labels, tuple(experts), mmd
+        low, inverse, metric, cells.centres, cells.reach, cells.labels, tuple(experts), mmd, doubt
     )
+
+
+def _doubt(X: Array, y: Array, shared: Hyperparameters) -> float:
+    """By how much the squared error on rows that training never saw exceeds what `shared` promises."""
+    whole = Expert.given(X, y, shared, best_signal=True).hyperparameters
+
+    def excess(fold: int) -> Array:
+        seen = np.arange(len(y)) % FOLDS != fold
+        afresh = fit_expert(X[seen], y[seen], shared.kernel).mean(X[~seen])
+        promised = Expert.given(X[seen], y[seen], whole).predict(X[~seen])[1]
+        return np.asarray(np.square(y[~seen] - afresh) - promised)
+
+    return max(float(np.concatenate(parallel_map(excess, range(FOLDS), threaded=len(y) > 200)).mean()), 0.0)
 
 
 def _learn_shared(X: Array, y: Array, rng: np.random.Generator) -> Hyperparameters:

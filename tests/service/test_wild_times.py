@@ -1,7 +1,9 @@
-"""One wild timestamp neither locks out nor alters what follows, and a real shutdown is not taken for one."""
+"""Wild timestamps neither lock out nor alter what follows, and a real shutdown is not taken for one."""
 
 import pandas as pd
 import pytest
+
+from softsense.service.times import Wall
 
 READINGS, HISTORY = "/sensors/phenol/readings", "/sensors/phenol/history"
 
@@ -63,6 +65,38 @@ def test_a_wild_time_beside_a_real_shutdown(http, long_story, model, offset, tim
     http.post(READINGS, json=wild(time))
     long_story.send(http, place, place + 100)
     long_story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+@pytest.mark.parametrize(("start", "count"), [("2099-01-01", 2), ("2024-01-16 09:00", 30)])
+def test_a_run_of_wild_times_is_set_aside_and_recorded(http, story, model, start, count):
+    story.send(http, 0, 100)
+    for time in pd.date_range(start, periods=count, freq="5min"):
+        http.post(READINGS, json=wild(time)).raise_for_status()
+    story.send(http, 100)
+    story.assert_replayed(http.get(HISTORY).json(), model)
+    assert [one["action"] for one in http.get("/sensors/phenol/actions").json()] == ["set aside"] * count
+
+
+@pytest.mark.parametrize(("steps_into_gap", "status"), [(1, 200), (400, 409)])
+def test_readings_after_a_shutdown_survive_a_stray_time_within_it(
+    http, tell, plant, model, steps_into_gap, status
+):
+    rows = plant.process["2024-01-15":].iloc[:700]
+    story = tell(rows.drop(rows.index[100:600]))
+    place = story.requests.index(("readings", story.readings[160]))
+    story.send(http, 0, place)
+    assert http.post(READINGS, json=wild(rows.index[99 + steps_into_gap])).status_code == status
+    story.send(http, place)
+    story.assert_replayed(http.get(HISTORY).json(), model)
+
+
+def test_late_readings_never_oust_those_after_an_outage_in_real_time(serving, story):
+    with serving() as http:
+        http.post(READINGS, json=story.readings[:20])
+    with serving(wall=Wall(offset=pd.Timedelta("15h").value)) as http:
+        http.post(READINGS, json=story.readings[200:205])
+        assert http.post(READINGS, json=story.readings[20]).status_code == 409
+        assert len(http.get(HISTORY).json()) == 25
 
 
 def test_a_reading_that_is_merely_late_is_refused(http, story):

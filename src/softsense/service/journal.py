@@ -78,10 +78,12 @@ class Journal:
         rows = self._run(query + " ORDER BY time DESC LIMIT ?", since, until, limit)
         return [Published(*row) for row in reversed(rows)]
 
-    def arrivals(self) -> list[int]:
-        """When the last few readings were received, newest first."""
-        rows = self._run("SELECT received FROM readings WHERE sensor = ? ORDER BY time DESC LIMIT 6")
-        return [received for (received,) in rows]
+    def arrivals(self, limit: int) -> dict[int, int]:
+        """The times of the last readings, oldest first, each with when it was received."""
+        rows = self._run(
+            "SELECT time, received FROM readings WHERE sensor = ? ORDER BY time DESC LIMIT ?", limit
+        )
+        return dict(reversed(rows))
 
     def add_event(self, event: Event) -> int:
         """Record an event, and give its id."""

@@ -10,7 +10,7 @@ from softsense.clock import SECOND
 from softsense.engine import Decision
 from softsense.service import jumps
 from softsense.service.faults import ConflictError
-from softsense.service.journal import EARLIEST, Event, Journal, Verdict
+from softsense.service.journal import EARLIEST, LATEST, Event, Journal, Verdict
 from softsense.service.publishing import Published, Rules
 from softsense.service.replica import CHUNK, Reading, Replica
 from softsense.service.shelf import Model
@@ -107,16 +107,15 @@ class Runner:
     def _untangle(self, tick: int) -> None:
         """Make room for a reading that does not simply follow the last one, or refuse it."""
         if not self.times.by_wall:
-            recent, fitted = (
-                [row.time for row in self.journal.published(jumps.RECENT)],
-                self.model.sensor._fitted,
-            )
-            ousted_by, aside, values = self.journal.fact("set aside") or (None, 0, {})
-            if jumps.last_was_wild(recent, tick, fitted):
-                self._set_aside(recent, tick)
-            elif ousted_by == recent[-1] and jumps.was_right_after_all(aside, recent, tick, fitted):
-                self._set_aside(recent, None)
-                self._advance([(aside, values)])
+            reach = jumps.RECENT + jumps.LONGEST_RUN * (tick < self.replica.time)
+            arrivals, fitted = self.journal.arrivals(reach), self.model.sensor.fitted
+            recent = list(arrivals)
+            ousted_by, aside = self.journal.fact("set aside") or (None, [])
+            if wild := jumps.count_wild(arrivals, tick, fitted):
+                self._set_aside(recent[:-wild], tick)
+            elif ousted_by == recent[-1] and jumps.was_right_after_all(aside[-1][0], recent, tick, fitted):
+                self._set_aside(recent[:-1], None)
+                self._advance(aside)
         if tick <= self.replica.time:
             raise ConflictError(
                 f"time: {self.times.text(tick)} is earlier than the last reading of {self.name}, at "
@@ -124,11 +123,13 @@ class Runner:
                 "the wrong ones, take them back with the route `rewind`."
             )
 
-    def _set_aside(self, recent: list[int], ousted_by: int | None) -> None:
-        [(tick, values)] = self.journal.readings(recent[-1] - 1, recent[-1], 1)
-        self.rewind(recent[-2] if len(recent) > 1 else EARLIEST)
-        self.journal.note("set aside", (ousted_by, tick, values))
-        self.tell("set aside", {"time": self.times.text(tick), "values": values}, "service")
+    def _set_aside(self, kept: list[int], ousted_by: int | None) -> None:
+        last = kept[-1] if kept else EARLIEST
+        readings = self.journal.readings(last, LATEST, jumps.LONGEST_RUN)
+        self.rewind(last)
+        self.journal.note("set aside", (ousted_by, readings))
+        for tick, values in readings:
+            self.tell("set aside", {"time": self.times.text(tick), "values": values}, "service")
 
     def _advance(self, run: list[Reading]) -> list[Published]:
         rows: list[Published] = []

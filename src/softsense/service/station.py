@@ -119,16 +119,16 @@ class Station:
         """A sensor's last value, marked down if its readings have stopped. None before the first."""
         with self.database.lock:
             runner = self[name]
-            last, arrivals = runner.last, runner.journal.arrivals()
+            last, arrivals = runner.last, list(runner.journal.arrivals(6).values())
         if last is None:
             return None
-        silence = self.wall.now() - arrivals[0]
+        silence = self.wall.now() - arrivals[-1]
         if self.settings.opcua and runner.times.by_wall:
             if cause := self.link_fault or self.database.fault:
                 return runner.rules.outage(last, silence, cause)
             patience = 3 * nanoseconds(self.settings.opcua.cycle) + 5 * SECOND * self.wall.speed
         else:
-            usual = median_high([a - b for a, b in pairwise(arrivals)] or [0])
+            usual = median_high([b - a for a, b in pairwise(arrivals)] or [0])
             patience = 3 * max(usual, runner.replica.live.period, 20 * SECOND)
         if silence <= patience:
             return last

@@ -1,7 +1,6 @@
 """The wall clock, and how times from outside map to a sensor's own ticks."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -62,16 +61,12 @@ class Timebase:
 
     def tick(self, given: str | int, field: str) -> int:
         """A time from a request, in ticks."""
-        when: object = given
-        if isinstance(given, str) and ":" in given:
-            with suppress(ValueError):  # fifty times faster than the clock's parser, which takes the rest
-                when = datetime.fromisoformat(given)
         try:
             if not self.by_wall or self.clock.kind != "naive":
-                return self.clock.tick(when)
-            if not isinstance(when, datetime):
+                return self.clock.tick(given)
+            if not isinstance(given, str) or ":" not in given:
                 raise DataError(f"Expected a date and time such as 2024-03-15 06:00, but got {given!r}.")
-            return _UTC.tick(when.astimezone()) + self.shift
+            return _UTC.tick(datetime.fromisoformat(given).astimezone()) + self.shift
         except (ValueError, OverflowError, OSError) as error:
             raise DataError(f"{field}: {error}") from None
 

@@ -136,3 +136,25 @@ def test_without_a_clock_results_are_placed_by_row_number_or_refused(write):
 def test_a_number_headed_reported_is_a_result_and_not_a_time(write):
     found = reports(write("Sampled,Reported", f"{D} 06:00,5"), "Reported")
     assert found["value"].tolist() == [5] and found["reported_at"].isna().all()
+
+
+def test_a_series_with_no_name_is_the_target_but_one_with_another_name_is_not():
+    results = pd.Series([0.5, 0.6], pd.date_range(D, periods=2, freq="8h"))
+    assert reports(results)["value"].tolist() == [0.5, 0.6]
+    with pytest.raises(DataError, match="no column 'C4'"):
+        reports(results.rename("RVP"))
+
+
+def test_numbered_bottles_that_come_round_again_are_not_sample_points():
+    table = pd.DataFrame({"C4": np.arange(60.0)}, pd.date_range(D, periods=60, freq="8h"))
+    found = reports(table.assign(sample_id=[f"B{i % 20}" for i in range(60)]))
+    assert len(found) == 60 and found["sample_id"].isna().all()
+    with pytest.raises(DataError, match="several sample points"):
+        reports(table.assign(sample_id=[f"SP{i % 3}" for i in range(60)]))
+
+
+def test_samples_that_lost_their_hours_are_not_taken_for_corrections(write):
+    days = [f"2024-03-{day}" for day in range(15, 20)]
+    with pytest.raises(DataError, match="no time of day"):
+        reports(write("Sampled,C4", *(f"{day},{value}" for day in days for value in (0.5, 0.6, 0.7))))
+    assert len(reports(write("Sampled,C4", *(f"{day},0.5" for day in days), f"{days[0]},0.6"))) == 6

@@ -161,3 +161,9 @@ def test_the_time_column_can_be_named(write):
     assert read_table(path, time_column="END").index[0].hour == 7
     with pytest.raises(DataError, match="Did you mean 'end'"):
         read_table(path, time_column="ends")
+
+
+def test_a_campaign_years_before_the_rest_is_kept_and_a_stray_is_not():
+    times = pd.date_range("2015", periods=50, freq="h").append(pd.date_range("2024", periods=400, freq="h"))
+    table = pd.DataFrame({"TI101": np.arange(451.0)}, times.insert(60, pd.Timestamp("1900")))
+    assert list(read_table(table).index) == list(times)

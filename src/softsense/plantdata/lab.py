@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from softsense.errors import DataError
@@ -17,7 +18,9 @@ def _called(export: Export, otherwise: str) -> str:
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     """Reports about `target`: sampled_at, reported_at (NaT if unknown), value (NaN withdraws), sample_id."""
     table, where = lab.table, _called(lab, "the lab table")
-    name = find_name(target, [column for column in table if column not in DETAILS], where)
+    components = [column for column in table if column not in DETAILS]
+    nameless = components == ["c0"] and not lab.files  # a pandas Series with no name
+    name = "c0" if nameless else find_name(target, components, where)
     if table[name].dtype != float:
         example = next(iter(table[name].dropna()), "")
         raise DataError(f"{name!r} in {where} holds text, such as {example!r}. The target must be a number.")
@@ -34,6 +37,11 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
             f"{', '.join(map(repr, list(points.values())[:12]))}. Choose one with --sample-point."
         )
     timed = isinstance(table.index, pd.DatetimeIndex)
+    if timed and "reported_at" not in table and "sample_id" not in table and _lost_its_hours(table.index):
+        raise DataError(
+            f"{where} has several results of {name} on most days, and no time of day to tell them apart. "
+            "Export the sampling times with their hours. If these are repeats of one sample, give each an id."
+        )
     unknown = pd.Series(pd.NaT, range(len(table)), table.index.dtype if timed else "M8[ns]")
     ids = [None if pd.isna(one) else str(one) for one in table.get("sample_id", [None] * len(table))]
     return pd.DataFrame(
@@ -44,6 +52,12 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
             "sample_id": pd.Series(ids, dtype=object),
         }
     )
+
+
+def _lost_its_hours(times: pd.DatetimeIndex) -> bool:
+    """Taken as they stand, each day's samples would correct one another, and only the last be used."""
+    repeated = times.value_counts() > 1
+    return bool(repeated.sum() > max(2, len(repeated) / 2) and not np.any([times.hour, times.minute]))
 
 
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:

@@ -129,12 +129,19 @@ def _take_details(sheet: Sheet, ticks: Ticks, timed: bool) -> pd.DataFrame:
         # An id that comes back day after day names a place or a bottle. As an id, it would make corrections.
         if named["sample_id"].duplicated().sum() > max(1, len(named) // 10):
             reused = details.pop("sample_id")
-            if "sample_point" not in details and not reused.str.fullmatch(r"\d*").all():
+            if "sample_point" not in details and not _are_bottles(named):
                 details["sample_point"] = reused
             sheet.notes.append(
                 "The same sample ids come at many times, so samples are told apart by their times."
             )
     return details
+
+
+def _are_bottles(named: pd.DataFrame) -> bool:
+    """Whether ids that come back are bare numbers, or a long numbered series that is used one at a time."""
+    stems = set(named["sample_id"].str.replace(r"\d+", "", regex=True))
+    series = len(stems) == 1 and named["sample_id"].nunique() > 12 and named["sampled_at"].is_unique
+    return stems == {""} or bool(series)
 
 
 def _is_status(column: Column) -> bool:

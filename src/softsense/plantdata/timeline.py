@@ -17,6 +17,8 @@ from softsense.plantdata.vocabulary import SHIFTING_ZONES
 
 Mask = NDArray[np.bool_]
 _STRAY = 5 * 365 * DAY
+_FIRST_RECORDS = 10 * 365 * DAY  # 1980. Unset clocks count from 1900 or 1970.
+_MOST_STRAYS = 20
 
 
 def as_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
@@ -44,6 +46,9 @@ def checked(column: TimeColumn, account: Account) -> tuple[Ticks, tzinfo | None]
         stray = (ticks != NEVER) & (
             (ticks < max(low - reach, NEVER)) | (ticks > min(high + reach, -NEVER - 1))
         )
+        plausible = stray & (ticks > _FIRST_RECORDS)
+        if len(np.unique(ticks[plausible])) > _MOST_STRAYS:  # another campaign, and no slip
+            stray &= ~plausible
         if stray.any():
             row = int(stray.argmax())
             account.notes.append(

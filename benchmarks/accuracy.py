@@ -40,9 +40,7 @@ def main(argv: list[str] | None = None) -> None:
         ratios = " | ".join(f"{ratio:.3f}" for ratio in rows[-1][:2])
         print(f"| {name} | {rmse:.4g} | {ratios} | {coverage:.1%} | {regimes} | {seconds:.1f} |", flush=True)
     standard, best = np.exp(np.log(rows).mean(0))[:2]
-    print(
-        f"| **Mean** (geometric for ratios) | | **{standard:.3f}** | {best:.3f} | {np.mean(rows, 0)[2]:.1%} | | |"
-    )
+    print(f"| **Mean** | | **{standard:.3f}** | {best:.3f} | {np.mean(rows, 0)[2]:.1%} | | |")
 
 
 if __name__ == "__main__":

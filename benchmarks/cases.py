@@ -1,4 +1,4 @@
-"""Ten replay cases on public plant data. The sampling and the delays are imposed here: no file records them."""
+"""Ten replay cases on public plant data. Sampling and delays are imposed here: no file records them."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -54,7 +54,7 @@ def test_the_gradient_matches_finite_differences(view):
 
 
 def test_results_added_singly_or_at_once_give_the_textbook_posterior(bench):
-    model = bench.sensor._fitted.model
+    model = bench.sensor.fitted.model
     kernel, results, new = model.kernel, model.results[:100], model.results[100:]
     results = replace(results, level=np.repeat([0.0, 0.5], 50))
     singly = Posterior(kernel, results[:0], room=100)

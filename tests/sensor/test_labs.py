@@ -154,7 +154,7 @@ def test_a_filled_target_column_is_reduced_to_its_real_samples(bench, filling, d
     real = bench.plant.truth.iloc[::24].round(digits)
     column = real.reindex(bench.process.index)
     column = column.ffill() if filling == "held" else column.interpolate().round(digits)
-    sensor = SoftSensor("quality", method="single", lab_delay="2h")
+    sensor = SoftSensor("quality", lab_delay="2h")
     results = sensor.records(bench.process.assign(quality=column)).results
     assert set(results["value"]) <= set(real)
     assert len(results) >= 0.9 * len(real)

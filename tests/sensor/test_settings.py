@@ -15,9 +15,9 @@ def fit(bench, process=None, lab=None, **settings):
 
 
 def test_tags_can_be_included_and_excluded(bench):
-    assert fit(bench, method="single", include=["ti101", "PI103"])[0].tags == ("TI101", "PI103")
+    assert fit(bench, method="single", include=["ti101", "PI103"])[0].tags == ("PI103", "TI101")
     assert "TI101" not in fit(bench, method="single", exclude=["TI101"])[0].tags
-    with pytest.raises(DataError, match="Did you mean .*'TI101'"):
+    with pytest.raises(DataError, match=r"Did you mean .*'TI101'"):
         fit(bench, exclude=["TI110"])
 
 
@@ -90,7 +90,7 @@ def test_repeatability_is_a_floor_on_the_noise(bench):
 
 
 def test_uncertain_sampling_times_weigh_less_where_the_process_moves(bench):
-    results = fit(bench, lab_time_uncertainty="30min")[0]._fitted.model.results
+    results = fit(bench, lab_time_uncertainty="30min")[0].fitted.model.results
     truth, times = bench.plant.truth, pd.to_datetime(results.sampled)
     moving = (
         truth.reindex(times, method="ffill").to_numpy()

@@ -149,7 +149,8 @@ def test_a_saved_sensor_gives_the_same_estimates_in_a_new_process(bench, tmp_pat
     bench.sensor.save(tmp_path / "m.softsense")
     bench.process.to_parquet(tmp_path / "p.parquet")
     program = (
-        "import sys, softsense; print(softsense.SoftSensor.load('m.softsense').predict('p.parquet').estimate.sum());"
+        "import sys, softsense; sensor = softsense.SoftSensor.load('m.softsense');"
+        "print(sensor.predict('p.parquet').estimate.sum());"
         "assert 'sklearn' not in sys.modules"
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)

@@ -14,7 +14,7 @@ from softsense.engine.guard import Guard
 from softsense.engine.history import History
 from softsense.engine.intake import Columns, Intake, Rows, digest
 from softsense.engine.labs import MAX_ENTRIES, Book, Outcome, Report, repeats
-from softsense.engine.model import Flags, Floats, Forecast, Samples, Tracker
+from softsense.engine.model import Flags, Floats, Samples, Tracker
 from softsense.engine.paper import PaperState, PaperTracker
 from softsense.engine.status import Condition, describe
 
@@ -67,6 +67,7 @@ class Engine:
         """Forget the lab results that have arrived since training."""
         self.tracker = self._new_tracker(None)
         self.tracker.shift(self.shift)
+        self.book.standing.clear()
 
     def take(
         self,
@@ -107,31 +108,34 @@ class Engine:
         fitted = self.fitted
         rows, F, doubt, refilling = self.take(t, readings, columns, unheard, only)
         t = t if only is None else t[only]
-        numbers, newest = np.empty((5, len(t))), np.empty(len(t), np.int64)
-        conditions, outside = refilling * np.int8(Condition.REFILLING), None
-        start = 0
+        numbers, outside, lab_age = np.empty((5, len(t))), np.empty(len(t), bool), t.copy()
+        conditions = np.zeros(len(t), np.int8)
+        start, last = 0, int(t[-1])
         while start < len(t):
             self.settle(int(t[start]))
             due = self.book.next_due
-            part = slice(start, len(t) if due > t[-1] else int(t.searchsorted(due)))
-            forecast: Forecast = self.tracker.estimate(t[part], F[part], doubt[part])
-            numbers[:, part], newest[part] = forecast[:5], self.tracker.newest
-            if forecast.outside is not None:
-                outside = np.zeros(len(t), bool) if outside is None else outside
-                outside[part] = forecast.outside
+            part = slice(start, len(t) if due > last else int(t.searchsorted(due)))
+            forecast = self.tracker.estimate(t[part], F[part], doubt[part])
+            numbers[:, part], outside[part] = forecast[:5], forecast.outside
+            lab_age[part] -= self.tracker.newest
             if self.tracker.worn:
-                conditions[part] |= np.int8(Condition.WORN)
+                conditions[part] = Condition.WORN
             start = part.stop
 
         if fitted.settings.bounds:
             numbers[[0, 2, 3]] = numbers[[0, 2, 3]].clip(*fitted.settings.bounds)
-        if np.count_nonzero(rows.usable) < len(t):
-            numbers[:, ~rows.usable] = np.nan
-            conditions[~rows.usable] |= np.int8(Condition.UNUSABLE)
-            conditions[rows.down] |= np.int8(Condition.DOWN)
-        training, lab_age = t <= fitted.trained.until + self.shift, t - newest
-        conditions[training] |= np.int8(Condition.TRAINING)
-        conditions[lab_age > fitted.timing.overdue] |= np.int8(Condition.OVERDUE)
+        training = t < max(fitted.trained.until, fitted.last_row + 1) + self.shift
+        for condition, holds in (
+            (Condition.TRAINING, training),
+            (Condition.REFILLING, refilling),
+            (Condition.OVERDUE, lab_age > fitted.timing.overdue),
+            (Condition.DOWN, rows.down),
+            (Condition.UNUSABLE, ~rows.usable),
+        ):
+            if np.count_nonzero(holds):
+                conditions[holds] |= condition.value
+                if condition is Condition.UNUSABLE:
+                    numbers[:, holds] = np.nan
         strays = fitted.envelope.strays(rows.Z, outside)
         return Block(numbers, *describe(fitted.recipe, conditions, rows.faults, strays), lab_age, training)
 
@@ -200,8 +204,7 @@ class Engine:
     def _begin(self, first: int, readings: Floats) -> None:
         """Place the first row: within the training data, following on from it, or apart from it."""
         fitted = self.fitted
-        last = fitted.intake.now or 0
-        if first > last:
+        if first > fitted.last_row:
             self.intake, self.history = deepcopy(fitted.intake), deepcopy(fitted.tail)
         elif fitted.clock.row:
             row = (first - fitted.first_row) // fitted.timing.period

@@ -38,6 +38,7 @@ class Fitted:
     trained: Trained
     left_out: LeftOut
     first_row: int
+    last_row: int
     n_rows: int
     intake: Intake
     """With `tail`, the state at the last training row, so that later rows can follow on."""

@@ -17,10 +17,12 @@ class Fault(IntEnum):
     """What is wrong with a reading. Zero is nothing."""
 
     SPIKING = 1
-    FROZEN = 2
-    STALE = 3
-    OUT_OF_RANGE = 4
-    MISSING = 5
+    STALE = 2
+    """Not reported, though it should have moved. Up to this fault, its last reading still says much."""
+    LONG_STALE = 3
+    FROZEN = 4
+    OUT_OF_RANGE = 5
+    MISSING = 6
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Guard:
     sound: Floats
     """The last sound reading, standardised."""
     sound_at: Ticks
+    """One time for each channel, or one for all."""
 
     @classmethod
     def new(cls, channels: int) -> "Guard":
@@ -42,20 +45,20 @@ class Guard:
     def check(self, rules: Rules, t: Ticks, X: Floats, restart: Flags, unheard: Flags | None) -> Codes | None:
         """The fault of each reading, or None if all are sound. `unheard` marks those only held over."""
         possible = (rules.low <= X) & (rules.high >= X)
-        missing = np.isnan(X)
         for sentinel in rules.sentinels:
-            missing |= sentinel == X
-        possible &= ~missing
-        readings = np.concatenate([self.recent, np.where(possible, X, np.nan)])
+            possible &= sentinel != X
+        all_possible = np.count_nonzero(possible) == X.size
+        readings = np.concatenate([self.recent, X if all_possible else np.where(possible, X, np.nan)])
         now, column = readings[2:], t[:, None]
         step = np.abs(now - readings[1:-1])
-        moved_at = np.where((step != 0) | restart[:, None], column, self.moved_at)
-        np.maximum.accumulate(moved_at, out=moved_at)
+        moved_at = np.where(np.logical_or(step, restart[:, None]), column, self.moved_at)
+        if len(t) > 1:
+            np.maximum.accumulate(moved_at, out=moved_at)
         self.recent, self.moved_at = readings[-2:], moved_at[-1]
 
         still = column - moved_at
         frozen, jumped = still > rules.frozen_after, step > rules.jump
-        if unheard is None and not np.count_nonzero(frozen | jumped | ~possible):
+        if all_possible and unheard is None and not np.count_nonzero(frozen | jumped):
             return None
         faults = np.zeros(X.shape, np.int8)
         # A second reading at the new level makes it a step; one back at the old level is no jump.
@@ -63,8 +66,9 @@ class Guard:
         faults[frozen] = Fault.FROZEN
         if unheard is not None:
             faults[unheard & (still > rules.stale_after)] = Fault.STALE
+            faults[unheard & frozen] = Fault.LONG_STALE
         faults[~possible] = Fault.OUT_OF_RANGE
-        faults[missing] = Fault.MISSING
+        faults[np.isnan(X) | (X[:, None] == rules.sentinels).any(1)] = Fault.MISSING
         return faults if faults.any() else None
 
     def mend(self, rules: Rules, t: Ticks, Z: Floats, faults: Codes | None) -> Floats | None:
@@ -73,7 +77,7 @@ class Guard:
         The stand-in weighs the last sound reading, which ages, against what the other tags imply.
         """
         if faults is None:
-            self.sound, self.sound_at = Z[-1], np.full(Z.shape[1], t[-1])
+            self.sound, self.sound_at = Z[-1], t[-1:]
             return None
         faulty = faults > 0
         last = np.maximum.accumulate(np.where(faulty, 0, np.arange(1, len(t) + 1)[:, None]))

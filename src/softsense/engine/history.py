@@ -43,27 +43,25 @@ class History:
         """Add rows. Those more than `keep` ticks older than the first of them may be dropped."""
         if self.size + len(t) > len(self.t):
             self._make_room(len(t), int(t[0]) - keep)
-        last = self.size - 1
         # Readings much faster than the training rows would fill the memory and tell nothing more.
-        cell = t // max(1, self.period // 4)
-        wanted = restart.copy()
-        wanted[0] |= last < 0 or cell[0] != self.t[last] // max(1, self.period // 4)
-        if len(t) > 1:
-            wanted[1:] |= cell[1:] != cell[:-1]
+        grain, last = max(1, self.period // 4), max(0, self.size - 1)
+        cells = np.concatenate([self.t[last : last + 1], t]) // grain
+        wanted = restart | (cells[1:] != cells[:-1])
         if (count := int(np.count_nonzero(wanted))) < len(t):
             t, Z, usable, restart = t[wanted], Z[wanted], usable[wanted], restart[wanted]
         new = slice(self.size, self.size + count)
-        self.t[new], self.Z[new], self.usable[new] = t, Z, usable
+        self.t[new], self.Z[new], self.usable[new], self.began[new] = t, Z, usable, self.began[last]
         self.size += count
-        if last < 0:
-            self.began[0], self.integral[0] = t[0], 0.0
-            last, restart = 0, restart[1:]
-        both, before, after = slice(last, self.size), slice(last, self.size - 1), slice(last + 1, self.size)
-        self.began[after] = np.where(restart, self.t[after], self.began[last])
-        np.maximum.accumulate(self.began[both], out=self.began[both])
-        elapsed = np.where(restart, 0.0, (self.t[after] - self.t[before]) / self.period)
-        self.integral[after] = self.Z[before] * elapsed[:, None]
-        np.add.accumulate(self.integral[both], out=self.integral[both])
+        before, after = slice(last, self.size - 1), slice(last + 1, self.size)
+        elapsed = (self.t[after] - self.t[before]) / self.period
+        if np.count_nonzero(restart):
+            self.began[new] = np.maximum.accumulate(
+                np.where(restart, t, self.began[last] if new.start else t[0])
+            )
+            elapsed[self.began[after] == self.t[after]] = 0
+        np.multiply(self.Z[before], elapsed[:, None], out=self.integral[after])
+        running = self.integral[last : self.size]
+        np.add.accumulate(running, out=running)
 
     def row_at(self, t: Ticks) -> Ticks:
         """The newest row at or before each time; -1 where there is none."""
@@ -79,10 +77,11 @@ class History:
 
         Before its run began, an input is taken to have been steady. Also returns each run's age.
         """
-        rows = self.row_at(t)
-        began = self.began[rows]
         times = t[:, None] - edges
-        found = self.row_at(np.maximum(times, np.maximum(began, self.t[0])[:, None]))
+        found = self.row_at(times)
+        rows, began = found[:, 0], self.began[found[:, 0]]
+        if np.count_nonzero(times[:, -1] < np.maximum(began, self.t[0])):
+            found = np.maximum(found, self.row_at(began).clip(0)[:, None])
         integral = self.Z.take(found, 0)
         integral *= ((times - self.t[found]) / self.period)[:, :, None]
         integral += self.integral.take(found, 0)

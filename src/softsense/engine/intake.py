@@ -120,7 +120,7 @@ class Intake:
                 n_tags = len(recipe.tags)
                 inherited = (faults[:, :n_tags, None] * recipe.sources).max(1, initial=0)
                 faults[:, n_tags:] = np.where(inherited > 0, inherited, faults[:, n_tags:])
-            usable &= (faults[:, : len(recipe.tags) or None] > Fault.SPIKING).mean(1) <= 0.5
+            usable &= (faults[:, : len(recipe.tags) or None] > Fault.STALE).mean(1) <= 0.5
             X = np.where(faults > 0, 0.0, X)
         Z = (X - rules.centre) / rules.scale
         doubt = self.guard.mend(rules, t, Z, faults)

@@ -49,6 +49,7 @@ class Live:
         self._engine = Engine(fitted, saved.engine if saved else None)
         self._fitted, self._clock = fitted, fitted.clock
         self._values = saved.values if saved else {tag: self._read(tag, None) for tag in recipe.all_tags}
+        self._numeric = set(recipe.all_tags) - set(recipe.text_tags)
         self._spellings = {fold(tag): tag for tag in recipe.all_tags}
         self.period, self.horizon = fitted.timing.period, fitted.timing.horizon
         self.memory = int(fitted.model.edges[-1])
@@ -133,6 +134,8 @@ class Live:
             reported = sampled if now is None else max(sampled, now)
         elif (reported := self._clock.tick(reported_at)) < sampled:
             raise DataError(f"reported_at ({reported_at}) is before sampled_at ({sampled_at}).")
+        if isinstance(sample_id, float) and sample_id.is_integer():  # as a column with a gap holds them
+            sample_id = int(sample_id)
         name = None if pd.isna(sample_id) else str(sample_id).strip() or None
         report = engine.book.post(sampled, reported, None if math.isnan(number) else number, name)
         if now is None or reported > now:
@@ -152,7 +155,11 @@ class Live:
 
     def _known(self, row: Mapping[str, Any]) -> dict[str, float | str | None]:
         """The readings in `row` of the tags that the sensor uses, under the sensor's own spelling."""
-        known = {tag: self._read(tag, value) for tag, value in row.items() if tag in self._values}
+        known = {
+            tag: value if type(value) is float and tag in self._numeric else self._read(tag, value)
+            for tag, value in row.items()
+            if tag in self._values
+        }
         if len(known) < len(self._values):
             for name, value in row.items():
                 if (tag := self._spellings.get(fold(name))) and tag not in known:
@@ -162,7 +169,7 @@ class Live:
     def _read(self, tag: str, value: Any) -> float | str | None:
         if tag in self._fitted.recipe.text_tags:
             return None if pd.isna(value) else str(value).strip()
-        return value if type(value) is float else _number(value, f"The reading of {tag!r}")
+        return _number(value, f"The reading of {tag!r}")
 
 
 def _number(value: Any, what: str) -> float:

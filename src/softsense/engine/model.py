@@ -43,7 +43,7 @@ class Forecast(NamedTuple):
     upper: Floats
     correction: Floats
     """The part of the estimate that comes from recent lab results and not from the tags."""
-    outside: Flags | None = None
+    outside: Flags
 
 
 class Verdict(NamedTuple):

@@ -71,9 +71,7 @@ def _limits(
     low = -np.inf if stated[0] is None else stated[0]
     high = np.inf if stated[1] is None else stated[1]
     sound = np.isfinite(x) & (x >= low) & (x <= high)
-    bottom, top = np.quantile(x[sound], [0.002, 0.998], method="nearest")
-    if bottom == top:
-        bottom, top = x[sound].min(), x[sound].max()
+    bottom, top = _usual_range(x[sound])
     usual = (top - bottom) or 1.0
     low = bottom - _IMPOSSIBLE * usual if stated[0] is None else low
     high = top + _IMPOSSIBLE * usual if stated[1] is None else high
@@ -94,7 +92,11 @@ def _limits(
     centre, scale = calm.mean(), calm.std() or 1.0
 
     moved = np.r_[True, (steps > 0) | (np.diff(t) > gap)]
-    still = float((t - np.maximum.accumulate(np.where(moved, t, t[0]))).max())
+    runs = t[np.roll(moved, -1)] - t[moved]
+    if len(runs) > 100 and np.quantile(runs, 0.98) <= 2 * period:
+        # A tag that always moves was frozen in any long flat spell, unless it sat on a stop as a valve does.
+        runs = runs[(runs < 50 * period) | np.isin(x[moved], [x.min(), x.max()])]
+    still = float(runs.max())
     back = min(10, len(x) // 2)
     drifted = np.mean(((x[back:] - x[: len(x) - back]) / scale) ** 2)
     return {
@@ -109,3 +111,13 @@ def _limits(
         "frozen_after": max(_STILL_MARGIN * (still + period), 10 * period),
         "wander": max(drifted, 1e-6) / (max(back, 1) * period),
     }
+
+
+def _usual_range(x: Floats) -> tuple[float, float]:
+    """The range of nearly all readings. Far-off ones count only if they last and move, as real ones do."""
+    low, high = np.quantile(x, [0.05, 0.95])
+    if low < high:
+        far = np.abs(x - (low + high) / 2) > 10 * (high - low)
+        x = x[~far | (np.roll(far, 1) & np.roll(far, -1) & (x != np.roll(x, 1)))]
+    bottom, top = np.quantile(x, [0.002, 0.998], method="nearest")
+    return (bottom, top) if bottom < top else (x.min(), x.max())

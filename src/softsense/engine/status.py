@@ -56,13 +56,11 @@ class Envelope:
             max(2 * float(farthest), 25.0 + 2 * len(kept)),
         )
 
-    def strays(self, Z: Floats, outside: Flags | None) -> Flags | None:
+    def strays(self, Z: Floats, outside: Flags) -> Flags | None:
         """The inputs that put each row outside the training data, or None if no row is."""
         beyond = (self.low > Z) | (self.high < Z)
         white = Z @ self.whitening
-        apart = np.vecdot(white, white) > self.reach
-        if outside is not None:
-            apart |= outside
+        apart = outside | (np.vecdot(white, white) > self.reach)
         if np.count_nonzero(apart):
             apart &= ~beyond.any(1)
             blame = np.abs(white[apart] @ self.whitening.T) / (np.linalg.norm(self.whitening, axis=1) + 1e-12)
@@ -80,8 +78,8 @@ def describe(
         faults = np.zeros((len(conditions), 0), np.int8)
     if strays is None:
         strays = np.zeros((len(conditions), 0), bool)
-    signs = np.column_stack([conditions, faults, strays])
-    starts = np.flatnonzero(np.r_[True, (signs[1:] != signs[:-1]).any(1)]).tolist()
+    signs = np.concatenate([conditions[:, None], faults, strays], axis=1)
+    starts = [0, *((signs[1:] != signs[:-1]).any(1).nonzero()[0] + 1).tolist()]
     statuses, reasons = [], []
     for start, end in zip(starts, [*starts[1:], len(signs)], strict=True):
         status, reason = _words(recipe, Condition(int(conditions[start])), faults[start], strays[start])
@@ -96,7 +94,7 @@ def _words(recipe: Recipe, conditions: Condition, faults: Codes, strays: Flags) 
     parts = []
     for code in sorted(set(faults.tolist()) - {0}, reverse=True):
         names = _list([recipe.channels[j] for j in np.flatnonzero(faults == code)])
-        parts.append(f"{names} {Fault(code).name.lower().replace('_', ' ')}")
+        parts.append(f"{names} {Fault(code).name.removeprefix('LONG_').lower().replace('_', ' ')}")
     if Condition.UNUSABLE in conditions:
         return "bad", "; ".join(["too few sound tags", *parts])
     if strays.any():

@@ -63,8 +63,9 @@ class _Pool:
                 else ""
             )
             raise DataError(
-                f"Training needs at least {LEAST_RESULTS} lab results at different times, but only {count} of the "
-                f"{len(self.known.y)} in the training period can be used.{cause} Give more data, or a later --until."
+                f"Training needs at least {LEAST_RESULTS} lab results at different times, but only {count} "
+                f"of the {len(self.known.y)} known in the training period can be used.{cause} "
+                "Give more data, or a later --until."
             )
 
     def isolated(self) -> Ticks:
@@ -93,6 +94,7 @@ def train(
     pool.drop(dict.fromkeys(np.flatnonzero(~history.covers(known.sampled, timing.gap)).tolist(), NO_PROCESS))
     pool.require_enough()
 
+    usable_rows = np.flatnonzero(history.usable[: history.size])
     model: AutoModel | PaperModel
     with gp.one_blas_thread():
         if settings.method == "auto":
@@ -101,8 +103,12 @@ def train(
             edges, ages = filter_ages(timing.period, int(t[-1] - t[0]), delays)
             used = pool.samples(pool.usable[thin(known.sampled[pool.usable], KEPT_RESULTS)], edges)
             uncertainty = clock.span(settings.lab_time_uncertainty or 0, "lab_time_uncertainty")
+            rows = np.random.default_rng(0).choice(usable_rows, min(len(usable_rows), 500), replace=False)
+            everyday = history.windows(history.t[rows], edges)[0][:, :, :-1]
             suspect = np.isin(used.serial, pool.isolated())
-            model, rejected = learn_auto(used, suspect, edges, ages, uncertainty, settings, progress)
+            model, rejected = learn_auto(
+                used, suspect, everyday, edges, ages, uncertainty, settings, progress
+            )
             pool.drop(rejected)
         else:
             progress(0.1, "Training the experts")
@@ -111,7 +117,6 @@ def train(
         used = used[np.isin(used.serial, pool.usable)]
         effects = measure_effects(model, used.H, used.y)
 
-    usable_rows = np.flatnonzero(history.usable[: history.size])
     Z = history.Z[usable_rows[:: max(1, len(usable_rows) // 50_000)], :-1]
     envelope = Envelope.around(
         Z, rules, recipe.chosen, effects.importance >= min(0.01, effects.importance.max())
@@ -132,6 +137,7 @@ def train(
         trained=Trained(known.sampled, known.y, data.sample_ids, int(max(t[-1], known.reported.max()))),
         left_out=LeftOut(known.sampled[out], known.y[out], tuple(pool.reasons[i] for i in out)),
         first_row=int(t[0]),
+        last_row=int(t[-1]),
         n_rows=len(t),
         intake=intake,
         tail=tail,

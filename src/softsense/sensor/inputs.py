@@ -60,7 +60,8 @@ def choose_inputs(
         ]
         return Recipe(tuple(dict.fromkeys(tags)), made, tuple(inputs), settings.down_when, excluded)
 
-    full = recipe([name for name in [*wanted, *derived] if name not in barred])
+    # In order of name, so that the order of a file's columns changes nothing.
+    full = recipe(sorted({*wanted, *derived} - barred, key=fold))
     X, down = full.apply(times[:seen], *read_columns(process, full, seen))
     if np.count_nonzero(~down) < 2:
         raise DataError("The unit is down, or the period excluded, in every training row. Check down_when.")

@@ -11,12 +11,12 @@ import pandas as pd
 
 from softsense.clock import NEVER, Clock, Ticks
 from softsense.engine.intake import Columns, Recipe
-from softsense.engine.model import Floats
+from softsense.engine.model import Flags, Floats
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata import Export, Sources, align_lab, lab_reports, read_export
 from softsense.sensor.inputs import choose_inputs, moment, read_columns
-from softsense.sensor.sampling import Filling, find_filling, real_samples
+from softsense.sensor.sampling import Filling
 from softsense.settings.sensor import SensorSettings
 
 
@@ -31,7 +31,7 @@ class Records:
     times: Ticks
     results: pd.DataFrame
     """A row per report: sampled_at and reported_at in ticks, value (NaN withdraws), and sample_id."""
-    filling: tuple[Filling, float]
+    filling: Filling
     assumption: str
     """When results are taken to be known, in a sentence."""
     notes: tuple[str, ...]
@@ -59,9 +59,9 @@ def prepare(
     process: Sources | Records,
     lab: Sources | None,
     settings: SensorSettings,
-    trained: tuple[Clock, tuple[Filling, float]] | None = None,
+    trained: tuple[Clock, Filling] | None = None,
 ) -> Records:
-    """Read the tables and time the lab reports. A `trained` sensor brings its clock and its rule for filling."""
+    """Read the tables and time the lab reports. A `trained` sensor brings its clock and its filling."""
     if isinstance(process, Records):
         return replace(process, settings=settings)
     rows = read_export(process, role="process")
@@ -78,30 +78,42 @@ def prepare(
 
     sampled, values = clock.ticks(reports["sampled_at"]), reports["value"].to_numpy(float)
     stamped = reports["reported_at"].notna().to_numpy()
-    filling: tuple[Filling, float] = ("none", 0.0)
-    real, notes = np.ones(len(values), bool), []
-    if _is_trend(sampled, times) and not stamped.any() and reports["sample_id"].isna().all():
-        seen = sampled < _until(settings, clock, times)
-        filling = trained[1] if trained else find_filling(sampled[seen], values[seen])
-        real = real_samples(sampled, values, *filling)
-    if filling[0] != "none":
+    filling, real, shown, notes = Filling(), np.ones(len(values), bool), sampled, []
+    if (
+        len(times) > 1
+        and np.all(np.diff(sampled) > 0)
+        and not stamped.any()
+        and reports["sample_id"].isna().all()
+    ):
+        until = _until(settings, clock, times)
+        period = np.median(np.diff(times[: max(2, times.searchsorted(until))]))
+        filling = (
+            trained[1] if trained else Filling.of(sampled[sampled < until], values[sampled < until], period)
+        )
+        real, shown = filling.samples(sampled, values)
+    if not real.all():
         notes.append(
-            f"{settings.target} is {filling[0]} between samples, so only its {real.sum():,} real samples "
+            f"{settings.target} is {filling.how} between samples, so only its {real.sum():,} real samples "
             f"of {len(real):,} values are used."
         )
     if settings.period and not clock.row:
         notes.append("The data has its own times, so the period is not used.")
 
-    reports, sampled, stamped = reports[real], sampled[real], stamped[real]
-    reported, assumption = _assume_reported(sampled, stamped, settings, clock)
-    if filling[0] == "interpolated":  # a corner shows only in the row after it
-        reported = np.maximum(reported, np.r_[times, NEVER][times.searchsorted(sampled, "right")])
-    reported[stamped] = clock.ticks(reports["reported_at"][stamped])
-    if (early := reported < sampled).any():
-        raise DataError(
-            f"The sample of {clock.time(sampled[early][0])} is reported before it was taken, at "
-            f"{clock.time(reported[early][0])}. Mend its times in {_named(labs, 'the lab table')}."
+    reports, sampled, stamped, shown = reports[real], sampled[real], stamped[real], shown[real]
+    stamps = sampled.copy()
+    stamps[stamped] = clock.ticks(reports["reported_at"][stamped])
+    if (early := stamps < sampled).any():
+        first = f"the sample of {clock.time(sampled[early][0])} is reported at {clock.time(stamps[early][0])}"
+        if early.sum() > 0.2 * stamped.sum():
+            raise DataError(
+                f"{early.sum()} results in {_named(labs, 'the lab table')} are reported before they were "
+                f"sampled: {first}. Check that the two columns are not swapped."
+            )
+        notes.append(
+            f"A reporting time before the sampling time is not used ({early.sum()} in all): {first}."
         )
+    assumed, assumption = _assume_reported(sampled, stamped & ~early, settings, clock)
+    reported = np.where(stamped & ~early, stamps, np.maximum(assumed, shown))
     results = reports.assign(sampled_at=sampled, reported_at=reported).reset_index(drop=True)
     return Records(settings, rows, labs, clock, times, results, filling, assumption, tuple(notes))
 
@@ -122,15 +134,8 @@ def _named(export: Export | None, otherwise: str) -> str:
     return ", ".join(files) or otherwise
 
 
-def _is_trend(sampled: Ticks, times: Ticks) -> bool:
-    """Whether the results start out as often as the process rows, as a historian's tag would."""
-    if len(sampled) < 2 or len(times) < 2 or np.any(np.diff(sampled) <= 0):
-        return False
-    return bool(np.median(np.diff(sampled[:16])) <= 1.5 * np.median(np.diff(times[:16])))
-
-
 def _assume_reported(
-    sampled: Ticks, stamped: np.typing.NDArray[np.bool_], settings: SensorSettings, clock: Clock
+    sampled: Ticks, stamped: Flags, settings: SensorSettings, clock: Clock
 ) -> tuple[Ticks, str]:
     """When results count as known if they do not say, and that rule in words."""
     if settings.lab_delay is None:

@@ -1,46 +1,63 @@
 """Finding the real samples in a target column that a historian has held or interpolated between them."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 
-from softsense.clock import Ticks
+from softsense.clock import NEVER, Ticks
 from softsense.engine.model import Flags, Floats
-from softsense.engine.training import LEAST_RESULTS
 
-Filling = Literal["none", "held", "interpolated"]
+_LEAST_VALUES = 16
 
 
-def find_filling(t: Ticks, y: Floats) -> tuple[Filling, float]:
-    """How most of the column was filled in, and the rounding error of its values."""
-    if len(y) < 2 * LEAST_RESULTS:
-        return "none", 0.0
-    rounding = 1.01 * _resolution(y)
-    if LEAST_RESULTS <= np.count_nonzero(real_samples(t, y, "held", 0.0)) <= 0.55 * len(y):
-        moves = np.abs(np.diff(y))
+@dataclass(frozen=True)
+class Filling:
+    """How a column was filled in between its samples."""
+
+    how: Literal["none", "held", "interpolated"] = "none"
+    step: float = 0.0
+    """The ticks between its values."""
+    rounding: float = 0.0
+
+    @classmethod
+    def of(cls, t: Ticks, y: Floats, period: float) -> Self:
+        """`period` is that of the process rows. Rarer values are likelier to be real, and need more proof."""
+        if len(y) < _LEAST_VALUES or np.ptp(y) == 0:
+            return cls()
+        step, rounding = float(np.median(np.diff(t))), 1.01 * _resolution(y)
+        most = len(y) * (0.55 if step <= 1.5 * period else 0.3)
+        held, interpolated = cls("held", step), cls("interpolated", step, rounding)
+        moves = np.diff(y)[np.diff(y) != 0]
         # A rounded slope also repeats its values, but it moves by one last digit, and mostly one way.
-        turns = np.diff(np.sign(np.diff(y)[moves > 0])) != 0
-        if np.median(moves[moves > 0]) > rounding or turns.mean() > 0.25:
-            return "held", 0.0
-    corners = real_samples(t, y, "interpolated", rounding)
-    if LEAST_RESULTS <= np.count_nonzero(corners) <= 0.55 * len(y):
-        redrawn = np.interp(t - t[0], (t - t[0])[corners], y[corners])
-        if np.mean(np.abs(redrawn - y) <= 3 * rounding) > 0.75:
-            return "interpolated", rounding
-    return (
-        "held" if np.mean(np.diff(y) == 0) > 0.5 and np.count_nonzero(np.diff(y)) >= LEAST_RESULTS else "none"
-    ), 0.0
+        creeps = (
+            np.median(np.abs(moves)) <= rounding and np.sum(np.diff(np.sign(moves)) != 0) < len(moves) / 4
+        )
+        if len(moves) <= most and not creeps:
+            return held
+        corners = interpolated._corners(t, y)
+        if np.count_nonzero(interpolated.samples(t, y)[0]) >= _LEAST_VALUES / 2 and corners.sum() <= most:
+            redrawn = np.interp(t - t[0], (t - t[0])[corners], y[corners])
+            if np.mean(np.abs(redrawn - y) <= 3 * rounding) > 0.75:
+                return interpolated
+        return held if len(moves) <= most else cls()
 
+    def samples(self, t: Ticks, y: Floats) -> tuple[Flags, Ticks]:
+        """Which values were measured, and from when the column shows that they were."""
+        real = np.ones(len(y), bool)
+        if self.how == "none" or len(y) < 2 or np.median(np.diff(t[:_LEAST_VALUES])) > 1.5 * self.step:
+            return real, t
+        if self.how == "held":
+            return np.append(False, y[1:] != y[:-1]), t  # the first value is of unknown age
+        real = self._corners(t, y)
+        real[[0, -1]] = False
+        # A sample taken between two rows bends the line at both.
+        real[1:-1] &= real[:-2] | ~real[2:]
+        return real, np.append(t[2:], [NEVER, NEVER])
 
-def real_samples(t: Ticks, y: Floats, filling: Filling, rounding: float) -> Flags:
-    """Which values were measured: each change in a held column, each corner in an interpolated one."""
-    real = np.ones(len(y), bool)
-    if filling == "held":
-        real[1:] = y[1:] != y[:-1]
-    elif filling == "interpolated" and len(y):
+    def _corners(self, t: Ticks, y: Floats) -> Flags:
         line = y[:-2] + (y[2:] - y[:-2]) * ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))
-        real[1:-1], real[-1] = np.abs(y[1:-1] - line) > rounding, False
-    return real
+        return np.concatenate([[True], np.abs(y[1:-1] - line) > self.rounding, [True]])
 
 
 def _resolution(y: Floats) -> float:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from softsense import modelfile
-from softsense.clock import NEVER, Clock, Ticks
+from softsense.clock import Clock, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.model import Progress
 from softsense.engine.paper import Known
-from softsense.engine.training import TrainingData, train
 from softsense.errors import SoftSenseError
 from softsense.names import fold
 from softsense.plantdata import Sources, read_export
@@ -27,13 +26,17 @@ from softsense.settings.config import load_config
 from softsense.settings.reading import ReadSettings
 from softsense.settings.sensor import SensorSettings
 
+_PLANT_WIDE = {"timezone", "lab_timezone", "sample_point", "sentinels", "good_quality", "grid"}
+"""The reading settings that describe the plant and not one file, so that later files need them too."""
+
 
 @dataclass(frozen=True)
 class _Saved:
     """The content of a model file."""
 
     fitted: Fitted
-    filling: tuple[Filling, float]
+    filling: Filling
+    reading: ReadSettings
     units: dict[str, str]
     notes: tuple[str, ...]
 
@@ -66,7 +69,7 @@ class SoftSensor:
         if isinstance(config, SensorSettings):
             config, given = None, config.model_dump(exclude_unset=True) | given
         loaded = load_config(config, **given)
-        self.settings, self._read = loaded.sensor(), loaded.read
+        self.settings, self.reading = loaded.sensor(), loaded.read
         self._saved: _Saved | None = None
 
     def fit(
@@ -76,20 +79,26 @@ class SoftSensor:
 
         Without `lab`, the target is a column of `process`.
         """
+        # Loaded here, so that running a saved sensor does not wait for the optimiser to be imported.
+        from softsense.engine.training import TrainingData, train
+
         records = self.records(process, lab)
         recipe, notes = choose_inputs(
             records.process, self.settings, records.clock, records.times, records.until
         )
         t = records.times[: records.times.searchsorted(records.until)]
         readings, columns = read_columns(records.process, recipe, len(t))
-        data = TrainingData(t, readings, columns, records.process.sentinels, *_standing(records, int(t[-1])))
+        data = TrainingData(t, readings, columns, records.process.sentinels, *_standing(records, t))
         fitted = train(self.settings, records.clock, recipe, data, progress or _silent)
         units = {tag: unit for tag, unit in records.process.units.items() if tag in recipe.all_tags}
         named = records.process.units | (records.lab.units if records.lab else {})
         if unit := {fold(tag): unit for tag, unit in named.items()}.get(fold(self.settings.target)):
             units[self.settings.target] = unit
+        stated = {}
+        for export in filter(None, [records.process, records.lab]):
+            stated |= export.settings.model_dump(include=_PLANT_WIDE, exclude_defaults=True)
         notes = [records.assumption, *records.notes, *notes, *explain.model_notes(fitted)]
-        self._saved = _Saved(fitted, records.filling, units, tuple(notes))
+        self._saved = _Saved(fitted, records.filling, ReadSettings.parse(stated), units, tuple(notes))
         return self
 
     def predict(
@@ -115,20 +124,20 @@ class SoftSensor:
         To save time, `rows` can give the positions of the only rows whose estimates are wanted. In free
         run, each estimate needs those before it, so leave it out.
         """
-        return replay(self._fitted, self.records(process, lab, trained=True), progress or _silent, rows)
+        return replay(self.fitted, self.records(process, lab, trained=True), progress or _silent, rows)
 
     def records(
         self, process: Sources | Records, lab: Sources | None = None, *, trained: bool = False
     ) -> Records:
         """The tables as the sensor reads them: for training or, if `trained`, by the rules it has fixed."""
         if not isinstance(process, Records):
-            process = read_export(process, self._read, role="process")
-            lab = None if lab is None else read_export(lab, self._read, role="lab")
+            process = read_export(process, self.reading, role="process")
+            lab = None if lab is None else read_export(lab, self.reading, role="lab")
         return prepare(process, lab, self.settings, (self.clock, self._whole.filling) if trained else None)
 
     def start(self, snapshot: bytes | None = None) -> Live:
         """A running copy, to feed one reading at a time. A `Live.snapshot` resumes where that one was."""
-        return Live(self._fitted, snapshot)
+        return Live(self.fitted, snapshot)
 
     def save(self, path: str | Path) -> None:
         """Write the model file, whole or not at all."""
@@ -139,32 +148,32 @@ class SoftSensor:
         """The sensor in a model file."""
         sensor = cls.__new__(cls)
         sensor._saved = modelfile.load(_Saved, path)
-        sensor.settings, sensor._read = sensor._saved.fitted.settings, ReadSettings()
+        sensor.settings, sensor.reading = sensor._saved.fitted.settings, sensor._saved.reading
         return sensor
 
     def gains(self) -> pd.DataFrame:
         """Each input's importance, steady-state gain, dead time and lag. Times are in seconds, or rows."""
-        return explain.gains(self._fitted)
+        return explain.gains(self.fitted)
 
     def step_responses(self) -> pd.DataFrame:
         """How the estimate follows a step of one unit in each input."""
-        return explain.step_responses(self._fitted)
+        return explain.step_responses(self.fitted)
 
     def regimes(self) -> pd.DataFrame:
         """Each regime's share of the training results, where it lies, and which inputs set it apart."""
-        return explain.regimes(self._fitted)
+        return explain.regimes(self.fitted)
 
     def regime_weights(self, process: Sources | Records, *, rows: Ticks | None = None) -> pd.DataFrame:
         """The gate's weight for each regime at each process row, or at the positions `rows`."""
-        return regime_weights(self._fitted, self.records(process, trained=True), rows)
+        return regime_weights(self.fitted, self.records(process, trained=True), rows)
 
     def left_out(self) -> pd.DataFrame:
         """The training results that were not used, and why."""
-        return explain.left_out(self._fitted)
+        return explain.left_out(self.fitted)
 
     def summary(self) -> dict[str, Any]:
         """What the sensor was trained on and what it chose, as plain values."""
-        return explain.summary(self._fitted)
+        return explain.summary(self.fitted)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -178,20 +187,20 @@ class SoftSensor:
     @property
     def tags(self) -> tuple[str, ...]:
         """The tags that a reading should carry."""
-        return self._fitted.recipe.all_tags
+        return self.fitted.recipe.all_tags
 
     @property
     def text_tags(self) -> tuple[str, ...]:
-        return self._fitted.recipe.text_tags
+        return self.fitted.recipe.text_tags
 
     @property
     def clock(self) -> Clock:
-        return self._fitted.clock
+        return self.fitted.clock
 
     @property
     def trained_until(self) -> Any:
         """The time of the last row or report that training saw."""
-        return self.clock.time(self._fitted.trained.until)
+        return self.clock.time(self.fitted.trained.until)
 
     def __repr__(self) -> str:
         stated = self.settings.model_dump(exclude_defaults=True)
@@ -204,21 +213,23 @@ class SoftSensor:
         return self._saved
 
     @property
-    def _fitted(self) -> Fitted:
+    def fitted(self) -> Fitted:
+        """All that training fixed, for the layers that build on the engine."""
         return self._whole.fitted
 
 
-def _standing(records: Records, last_row: int) -> tuple[Known, dict[str, int]]:
+def _standing(records: Records, t: Ticks) -> tuple[Known, dict[str, int]]:
     """The version of each result that stood at the end of training, and their sample ids."""
     reports = records.results.sort_values("reported_at", kind="stable")
-    reports = reports[(reports["reported_at"] <= records.until) & (reports["sampled_at"] <= last_row)]
+    # Training ends no later than the next row was due: the estimates from then on must owe it nothing new.
+    end = min(records.until, int(t[-1] + np.median(np.diff(t))))
+    reports = reports[(reports["reported_at"] <= end) & (reports["sampled_at"] <= t[-1])]
     named = reports["sample_id"].notna()
     key = reports["sample_id"].astype(object).where(named, reports["sampled_at"].astype(object))
     retry = reports["value"] == reports["value"].groupby(key, sort=False).shift()
     reports = reports[~retry][~key[~retry].duplicated(keep="last")].dropna(subset="value")
     reports = reports.sort_values("sampled_at", kind="stable")
     sampled, reported = (reports[name].to_numpy(np.int64) for name in ("sampled_at", "reported_at"))
-    reported = np.where(reported == NEVER, last_row, reported)
     ids = {name: serial for serial, name in enumerate(reports["sample_id"]) if isinstance(name, str)}
     return Known(np.arange(len(reports)), sampled, reported, reports["value"].to_numpy(float)), ids
 

@@ -31,16 +31,15 @@ class Gate:
         return np.asarray(W / W.sum(1, keepdims=True))
 
 
-def by_regime(weights: Floats, X: Floats, offset: float = 1.0) -> Floats:
-    """Each regime's own copy of the columns X and of a constant, scaled by the regime's weight."""
-    X = np.concatenate([X, np.full((len(X), 1), offset)], axis=1)
-    return (weights[:, :, None] * X[:, None, :]).reshape(len(X), -1)
-
-
 def centres(weights: Floats, X: Floats) -> Floats:
-    """Each regime's operating point, shape (m, d).
-
-    Experts act on the distance from the blend of these, not from their own: a change of grade then moves
-    the estimate from one level to the next, and is not taken for a huge disturbance within either.
-    """
+    """Each regime's operating point, shape (m, d)."""
     return np.asarray(weights.T @ X / weights.sum(0)[:, None])
+
+
+def by_regime(weights: Floats, X: Floats, centres: Floats) -> Floats:
+    """Each expert's view of the columns X, shape (n, m, d).
+
+    It sees their distance from the blend of all operating points, not from its own. A change of grade is
+    thus left to the shared model, and is not taken for a huge disturbance within either regime.
+    """
+    return np.asarray(weights[:, :, None] * (X - weights @ centres)[:, None, :])

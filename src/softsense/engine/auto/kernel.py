@@ -15,10 +15,11 @@ import numpy as np
 from softsense.clock import Ticks
 from softsense.engine.model import Floats
 from softsense.gp import matern32
+from softsense.gp.exponential import decay
 
 JITTER = 1e-7
 """The least noise variance of a result."""
-_FADED = -60.0  # smaller exponents give subnormal products, which are many times slower
+_FADED = -40.0
 
 
 class Parts(NamedTuple):
@@ -69,7 +70,7 @@ class Kernel:
         decays = apart * self._rates
         np.maximum(decays, _FADED, out=decays)
         rise = 1 - decays[0]
-        fast, slow = np.exp(decays, out=decays)
+        fast, slow = decay(decays)
         fast *= rise
         return Parts(products[0], *matern32(D), fast, slow)
 

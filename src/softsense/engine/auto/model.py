@@ -18,13 +18,12 @@ from softsense.gp.linalg import Indices
 
 @dataclass(frozen=True)
 class Experts:
-    """What each regime adds to the shared model: gains of its own on some features, and an offset."""
+    """What each regime adds to the shared model: gains of its own on some features."""
 
     gate: Gate
     features: Indices
     centres: Floats
     weights: Floats
-    offset: float
 
 
 @dataclass(frozen=True)
@@ -32,18 +31,17 @@ class AutoModel:
     edges: Ticks
     filters: Floats
     """Each input's features as weights on its windows, shape (d, w, f)."""
-    earlier: Floats | None
-    """The same, as they stood one uncertainty of the sampling time before."""
-    features_used: Indices
-    """With `scales`, the feature in each of the kernel's columns, after those of the experts."""
-    scales: Floats
+    projection: Floats
+    """From the features to the kernel's columns, after those of the experts."""
     experts: Experts | None
     kernel: Kernel
     warp: Warp
     results: Results
     spread: float
     """How much larger than the kernel says the squared errors on new data are expected to be."""
-    repeatability: float
+    repeatability: float = 0.0
+    earlier: Floats | None = None
+    """The filters as they stood one uncertainty of the sampling time before."""
     kind: Literal["auto"] = "auto"
     needs_process: ClassVar[bool] = True
 
@@ -51,13 +49,12 @@ class AutoModel:
         return apply_filters(H, self.filters)
 
     def points(self, F: Floats) -> Floats:
-        columns = F.take(self.features_used, 1) * self.scales
+        columns = F @ self.projection
         if experts := self.experts:
-            W = experts.gate.weights(F)
-            own = by_regime(
-                W, (F[:, experts.features] - W @ experts.centres) * experts.weights, experts.offset
+            own = (
+                by_regime(experts.gate.weights(F), F[:, experts.features], experts.centres) * experts.weights
             )
-            columns = np.concatenate([own, columns], axis=1)
+            columns = np.concatenate([own.reshape(len(F), -1), columns], axis=1)
         return self.kernel.points(columns)
 
     def extra_noise(self, samples: Samples) -> Floats:

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist, pdist
 from softsense.engine.auto.evidence import log_likelihood
 from softsense.engine.auto.filters import apply_filters
 from softsense.engine.auto.gate import Gate, by_regime, centres
-from softsense.engine.auto.kernel import JITTER
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.view import Problem, View
 from softsense.engine.model import Flags, Floats
@@ -21,6 +20,7 @@ _MOST_REGIMES = 6
 _LEAST_RESULTS = 12  # in each regime
 _RADIUS_FACTOR = 3.0
 _MOST_RESULTS = 400
+_LAG_HANDICAP = 10.0
 _LEAST_SEPARATION = 3.6
 """Of neighbouring regimes, in deviations within them. Halving an even spread gives 3.46."""
 _ROUGH = 0.02
@@ -45,33 +45,39 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     n, _, d = problem.H.shape
     F = apply_filters(problem.H, view.filters).reshape(n, d, -1)
     bend = (view.weights[1] * F.std(0)) ** 2 + 1e-300
-    filters = view.filters @ (bend**2 / (bend**2).sum(1, keepdims=True).clip(1e-300))[:, :, None]
-    X, relevance = apply_filters(problem.H, filters), np.sqrt(bend.sum(1) / bend.sum(1).max())
+    lagged = view.filters @ (bend**2 / (bend**2).sum(1, keepdims=True).clip(1e-300))[:, :, None]
+    X, relevance = apply_filters(problem.H, lagged), np.sqrt(bend.sum(1) / bend.sum(1).max())
+    clusterings = list(_clusterings(problem.H[:, 0], relevance))
+    if not clusterings:
+        return None
 
     some = np.linspace(0, n - 1, min(n, _MOST_RESULTS)).astype(int)
     P, u = view.kernel.points(view.columns(F[some])), view.warp.forward(problem.y[some])
     parts = view.kernel.parts(P, P, problem.apart[np.ix_(some, some)])
-    extra = problem.doubt / view.warp.slope(problem.y) ** 2 + view.distrust + JITTER
-    whole = view.kernel.combine(parts) + np.diag(view.kernel.noise + extra[some] + _ROUGH)
-    curved = view.kernel.curved[0] * parts.curves[0]
+    extra = problem.doubt / view.warp.slope(problem.y) ** 2 + view.distrust + _ROUGH
+    straight = view.kernel.combine(parts) - 0.97 * view.kernel.curved[0] * parts.curves[0]
+    straight += np.diag(view.kernel.noise + extra[some])
 
-    def merit(gate: Gate) -> float:
-        W = gate.weights(X[some])
-        own = by_regime(W, (X[some] - W @ centres(W, X[some])) * np.sqrt(relevance) / 2)
-        return log_likelihood(whole - 0.97 * curved + own @ own.T, u)[0]
+    def merit(gate: Gate, filters: Floats) -> float:
+        W = gate.weights(apply_filters(problem.H[some], filters))
+        own = by_regime(W, X[some], centres(W, X[some])) * np.sqrt(relevance) / 2
+        columns = np.hstack([W, own.reshape(len(W), -1)])
+        return log_likelihood(straight + columns @ columns.T, u)[0]
 
     # Results close in time are close in every tag, which says nothing of the spacing of operating points.
     strangers = problem.apart > problem.apart.max() / 100
-    clusterings = list(_clusterings(X, relevance))
-    if not clusterings:
-        return None
-    metric, labels = max(clusterings, key=lambda one: merit(_gate(X, *one, strangers, 0.3)))
-    gates = [_gate(X, metric, labels, strangers, blend) for blend in (0.3, 0.45)]
-    merits = [merit(gate) for gate in gates]
-
-    delay = (filters[:, :, 0] * np.log(problem.ages.clip(0) + 0.5)).sum(1)
-    gate = gates[np.argmax(merits)]
-    W = gate.weights(X)
+    prompt = np.zeros_like(lagged)
+    prompt[:, 0] = 1
+    best = max(clusterings, key=lambda one: merit(_gate(problem.H[:, 0], *one, strangers, 0.3), prompt))
+    # Few results fall within changes of grade, so a gate that lags must show clearly that it is better.
+    options = [
+        (_gate(apply_filters(problem.H, filters), *best, strangers, blend), filters, handicap)
+        for filters, handicap in ((prompt, 0.0), (lagged, _LAG_HANDICAP))
+        for blend in (0.3, 0.45)
+    ]
+    gate, filters, _ = max(options, key=lambda one: merit(*one[:2]) - one[2])
+    W = gate.weights(apply_filters(problem.H, filters))
+    delay = (lagged[:, :, 0] * np.log(problem.ages.clip(0) + 0.5)).sum(1)
     return Proposal(filters, gate, W, centres(W, problem.H[:, 0]), Guess(relevance, delay, np.zeros(d)))
 
 
@@ -89,7 +95,7 @@ def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices
 
 
 def _separation(X: Floats, labels: Indices, centres: Floats) -> float:
-    """The least distance between two centres, over the spread of their results along the line that joins them."""
+    """The least distance between two centres, over their results' spread along the line between."""
     ratios = []
     for a, b in combinations(range(len(centres)), 2):
         line, both = centres[a] - centres[b], (labels == a) | (labels == b)

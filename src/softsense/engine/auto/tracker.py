@@ -36,6 +36,7 @@ class AutoTracker:
     def __init__(self, model: AutoModel, state: AutoState | None) -> None:
         self.model = model
         self._last_trained = int(model.results.serial.max())
+        self._sides = np.array([[0], [-1], [1], [0]]) * model.warp.side
         self._run = state.run if state else ()
         self._posterior = Posterior(model.kernel, state.results if state else model.results, MAX_RESULTS + 1)
         self._review()
@@ -46,17 +47,20 @@ class AutoTracker:
     def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast:
         model, posterior, warp = self.model, self._posterior, self.model.warp
         V, prior = posterior.project(model.points(F), t, posterior.level)
-        variance = (np.maximum(prior - np.vecdot(V, V), 0) + model.kernel.noise) * self._calibration
+        unknown = np.abs(prior - np.vecdot(V, V))
+        variance = (unknown + model.kernel.noise) * self._calibration
         u = self._readout @ V.T  # the mean three times, then the mean from the training results alone
         if model.repeatability or np.count_nonzero(doubt):
             variance += (doubt + model.repeatability**2) / warp.slope(warp.back(u[0])) ** 2
         reach = Z95 * np.sqrt(variance)
-        u[1] -= warp.side * reach
-        u[2] += warp.side * reach
+        u += self._sides * reach
         if warp.low < warp.high:
             u[::3] += np.minimum(variance * warp.scale, reach) / 2  # from the median to the mean
         estimate, lower, upper, uncorrected = warp.back(u)
-        return Forecast(estimate, (upper - lower) / (2 * Z95), lower, upper, estimate - uncorrected)
+        # Where the model knows less than the target's own spread tells, it is outside its data.
+        return Forecast(
+            estimate, (upper - lower) / (2 * Z95), lower, upper, estimate - uncorrected, unknown > 1
+        )
 
     def learn(self, sample: Samples) -> list[Verdict]:
         model, posterior, known = self.model, self._posterior, self._posterior.results

@@ -60,7 +60,7 @@ class View:
     filters: Floats
     """Shape (d, w, f)."""
     weights: Floats
-    """Of each feature in the linear part, the curved part and, with regimes, their own part: (2 or 3, d, f)."""
+    """Of each feature in the linear, the curved and any regimes' part, shape (2 or 3, d, f)."""
     kernel: Kernel
     warp: Warp
     score: float
@@ -122,7 +122,7 @@ class Search:
             self.base -= np.log(f) / 2
             self.blur = np.linalg.cholesky(_NEIGHBOURS ** np.abs(k[:, None] - k))
         self.start = np.concatenate([value.ravel() for value in start.values()])
-        self.operating = np.zeros((n, d)) if gate is None else gate @ centres(gate, problem.H[:, 0])
+
         self.distrust = np.zeros(n)
 
     def run(self, tick: Callable[[float], None] = lambda _: None) -> View:
@@ -152,14 +152,13 @@ class Search:
             return 1e12, x
         y, (n, d, f), terms = self.problem.y, F.shape, self._terms(x)
         by_F = found.by_points[:, -2 * d * f :].reshape(n, 2, d, f).transpose(1, 0, 2, 3)
+        by_F = by_F * view.weights[:2, None]
+        by_weights, by_features = np.zeros_like(view.weights), by_F.sum(0)
+        by_weights[:2] = np.einsum("pndf,ndf->pdf", by_F, F)
         if self.gate is not None:
-            own = np.zeros((1, n, d, f))
-            by_own = found.by_points[:, : -2 * d * f].reshape(n, -1, d + 1)[:, :, :d]
-            own[0, :, :, 0] = np.einsum("nmd,nm->nd", by_own, self.gate)
-            by_F = np.concatenate([by_F, own])
-        by_F = by_F * view.weights[:, None]
-        by_weights = np.einsum("pndf,ndf->pdf", by_F, F)
-        by_weights[2:, :, 0] -= (by_F[2:, :, :, 0] * self.operating).sum(1)
+            by_own = found.by_points[:, : -2 * d * f].reshape(n, -1, d) * view.weights[2, :, 0]
+            by_weights[2, :, 0] = (by_own * self._own(self.gate, F)).sum((0, 1))
+            by_features[:, :, 0] += np.einsum("nmd,nm->nd", by_own, self.gate)
         by = {
             "part": by_weights.sum((1, 2)),
             "input": by_weights.sum((0, 2)),
@@ -171,7 +170,7 @@ class Search:
             "times": found.by_scalars[5:],
         }
         if self.bank is None:
-            by_filters = self.problem.H.transpose(2, 1, 0) @ by_F.sum(0).transpose(1, 0, 2)
+            by_filters = self.problem.H.transpose(2, 1, 0) @ by_features.transpose(1, 0, 2)
             for name in _TIMING:
                 nudged = responses(
                     self.problem.ages, *(terms[one] + _STEP * (one == name) for one in _TIMING)
@@ -195,11 +194,14 @@ class Search:
         columns = view.columns(F)
         if self.gate is not None:
             columns = np.hstack(
-                [by_regime(self.gate, (F[:, :, 0] - self.operating) * view.weights[2, :, 0]), columns]
+                [(self._own(self.gate, F) * view.weights[2, :, 0]).reshape(len(F), -1), columns]
             )
         P = view.kernel.points(columns)
         found = evidence(view.kernel, P, problem.apart, view.warp.forward(problem.y), self._extra(view.warp))
         return view, found, F
+
+    def _own(self, gate: Floats, F: Floats) -> Floats:
+        return by_regime(gate, F[:, :, 0], centres(gate, self.problem.H[:, 0]))
 
     def _extra(self, warp: Warp) -> Floats:
         return self.problem.doubt / warp.slope(self.problem.y) ** 2 + self.distrust + JITTER
@@ -218,7 +220,7 @@ class Search:
         filters = (
             responses(self.problem.ages, *(terms[one] for one in _TIMING)) if self.bank is None else self.bank
         )
-        linear = d * f + (0 if self.gate is None else self.gate.shape[1] * (d + 1))
+        linear = d * f + (0 if self.gate is None else self.gate.shape[1] * d)
         variances, times = (
             np.exp(np.append(terms["variances"], terms["noise"])),
             np.exp(terms["times"]).tolist(),

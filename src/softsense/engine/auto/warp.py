@@ -1,5 +1,6 @@
 """The scale on which the target is modelled."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -48,7 +49,7 @@ class Warp:
 
     def back(self, u: Floats) -> Floats:
         x = self.centre + self.scale * u
-        inside = np.minimum(np.maximum(x, np.log(self.low)), np.log(self.high))
+        inside = np.minimum(np.maximum(x, math.log(self.low)), math.log(self.high))
         return self.side * (np.exp(inside) * (1 + x - inside) + self.origin)
 
     def slope(self, y: Floats) -> Floats:

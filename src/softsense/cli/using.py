@@ -40,7 +40,9 @@ def predict(
         from softsense.sensor import SoftSensor
 
         sensor = SoftSensor.load(model)
-        replay = sensor.replay(*read_exports(job, progress), progress=progress)
+        reading = sensor.reading.model_copy(update=job.read.model_dump(exclude_unset=True))
+        exports = read_exports(job.model_copy(update={"read": reading}), progress)
+        replay = sensor.replay(*exports, progress=progress)
         progress(1.0, "Writing")
         write_csv(replay.estimates.loc[:, "estimate":"reason"], out)
     describe.replay(replay, json)

@@ -67,7 +67,7 @@ class Trial:
 
     def estimated_by(self, sensor: SoftSensor, estimates: pd.DataFrame) -> Self:
         """The trial on those results for which the sensor had a current estimate."""
-        gap = sensor._fitted.timing.gap
+        gap = sensor.fitted.timing.gap
         kept = estimates["estimate"].notna().to_numpy()[self.rows]
         kept = kept & (self.ledger.sampled[self.entries] - self.at <= gap)
         return replace(

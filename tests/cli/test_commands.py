@@ -81,6 +81,8 @@ def test_flags_override_the_config(run, folder):
     )
     fitted = json.loads(run("fit -c unit/c.toml --method single -o new.softsense --json").out)
     assert (fitted["method"], set(fitted["inputs"])) == ("single", {"FI102", "PI103", "LI104"})
+    fewer = json.loads(run("fit -c unit/c.toml --exclude pi103 -o new.softsense --json").out)
+    assert set(fewer["inputs"]) == {"FI102", "LI104"}
 
 
 def test_a_table_with_no_clock_counts_rows(run, plant):

@@ -202,3 +202,10 @@ def test_a_config_can_name_the_files(plant, score, result, tmp_path):
     assert named.scores["rmse"]["hold"] == pytest.approx(result.scores["rmse"]["hold"])
     with pytest.raises(ValueError, match="Name the process data"):
         score(None, None)
+
+
+def test_a_sensor_that_is_mostly_uncertain_raises_a_concern(plant, score):
+    process = plant[0].copy()
+    process.loc[process.index[345:], "c"] = np.nan
+    (concern,) = [each for each in score(process).concerns if "uncertain" in each]
+    assert concern.endswith("The commonest reason: c missing.")

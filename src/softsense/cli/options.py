@@ -38,6 +38,10 @@ LabFiles = Annotated[
     ),
 ]
 Target = Annotated[str | None, _option("--target", "NAME", "The quality to estimate.")]
+Exclude = Annotated[
+    list[str] | None,
+    _option("--exclude", "TAG", "A tag not to use, besides any in the config; repeat it for more."),
+]
 LabDelay = Annotated[
     str | None,
     _option("--lab-delay", "TIME", "From sampling to reporting, such as 4h; or rows, with no clock."),
@@ -99,11 +103,14 @@ def load_job(
     process: list[Path] | None,
     lab: list[Path] | None,
     read: dict[str, Any],
+    exclude: list[str] | None = None,
     **flags: Any,
 ) -> "Config":
     """The config under the flags. A faulty flag is named as it was typed, and not by its key in the file."""
     from softsense.settings.config import load_config
 
+    if exclude:  # added, since replacing the list would quietly let the config's tags back in
+        flags["exclude"] = [*load_config(config).exclude, *exclude]
     try:
         return load_config(config, process=process or None, lab=lab or None, read=read, **flags)
     except SettingsError as error:

@@ -24,6 +24,7 @@ def fit(
     lab_delay: options.LabDelay = None,
     until: options.Until = None,
     method: options.Method = None,
+    exclude: options.Exclude = None,
     period: options.Period = None,
     config: options.ConfigFile = None,
     report: options.Report = None,
@@ -43,6 +44,7 @@ def fit(
         lab_delay=lab_delay,
         until=until,
         method=method,
+        exclude=exclude,
         period=period,
     )
     job.check_complete()
@@ -71,6 +73,7 @@ def backtest(
     lab_delay: options.LabDelay = None,
     until: options.Until = None,
     method: options.Method = None,
+    exclude: options.Exclude = None,
     period: options.Period = None,
     config: options.ConfigFile = None,
     report: options.Report = None,
@@ -90,6 +93,7 @@ def backtest(
         lab_delay=lab_delay,
         until=until,
         method=method,
+        exclude=exclude,
         period=period,
     )
     job.check_complete()

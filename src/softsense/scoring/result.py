@@ -83,6 +83,7 @@ class Backtest:
         """Whatever should stop deployment until it is understood."""
         return (
             *verdict.concerns(self.scores, self.results, self.screened, self.unit),
+            *verdict.doubts(self.estimates),
             *verdict.contradictions(self.sensor.gains()),
         )
 

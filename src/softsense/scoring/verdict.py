@@ -16,6 +16,7 @@ RIVALS = {
     "lwpls": "locally weighted PLS",
 }
 _MOST_MISSING = 0.1
+_MOST_UNCERTAIN = 0.5
 
 
 def findings(
@@ -91,6 +92,17 @@ def concerns(
         yield f"The 95% interval is too narrow: it held only {percent(inside.mean())} of the results."
     if abs(bias := errors[method].mean()) > 0.6 * rms(errors[method]) > 1e-9 * results["value"].abs().max():
         yield f"The sensor reads {'high' if bias > 0 else 'low'} by {amount(abs(bias), unit)} on average."
+
+
+def doubts(estimates: pd.DataFrame) -> Iterator[str]:
+    """A sensor that scores well is of little use to operators or a controller if it seldom says `good`."""
+    given = estimates[~estimates["training"] & (estimates["status"] != "bad")]
+    reasons = given["reason"][given["status"] != "good"]
+    if len(reasons) > _MOST_UNCERTAIN * len(given):
+        yield (
+            f"The sensor called {percent(len(reasons) / len(given))} of its estimates uncertain. "
+            f"The commonest reason: {reasons.value_counts().index[0]}."
+        )
 
 
 def contradictions(gains: pd.DataFrame) -> Iterator[str]:

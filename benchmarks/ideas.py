@@ -53,7 +53,7 @@ def _case(idea: str, name: str, folder: Path) -> float:
 
 def _grades(idea: str, seed: int, settings: dict[str, Any]) -> tuple[float, float, int]:
     """RMSE at all rows after training, at those five hours past a change of grade, and the regimes found."""
-    plant = graded_plant(seed=seed, days=80, **settings)
+    plant = graded_plant(seed=seed, days=80, n_tags=12, n_relevant=8, **settings)
     with WITHOUT[idea]():
         sensor = SoftSensor(plant.target, until="2024-02-15").fit(plant.process, plant.lab)
     squares = ((sensor.predict(plant.process, plant.lab)["estimate"] - plant.truth) ** 2).loc["2024-02-15":]
@@ -65,22 +65,18 @@ def on_public_cases(folder: Path) -> None:
     found = Parallel(-1)(delayed(_case)(idea, name, folder) for idea in WITHOUT for name in CASES)
     errors = np.log(found).reshape(len(WITHOUT), len(CASES))
     losses = errors[1:] - errors[0]
-    print(
-        "| Without | Error, geometric mean | Share of the summed gains | Case that loses most |\n|---|--:|--:|---|"
-    )
+    print("| Without | Error | Share of the summed gains | Case that loses most |\n|---|--:|--:|---|")
     for idea, loss in zip(list(WITHOUT)[1:], losses, strict=True):
         worst = f"{list(CASES)[loss.argmax()]}, {np.expm1(loss.max()):+.0%}"
         print(f"| {idea} | {np.expm1(loss.mean()):+.1%} | {loss.sum() / losses.sum():.0%} | {worst} |")
 
 
 def on_grades(seeds: range) -> None:
-    print(
-        "| Simulated plant, three grades | Three regimes found | Error / one regime's | At steady grades | Wins |"
-    )
+    print("| Simulated plant | Three regimes found | Error / one regime's | At steady grades | Wins |")
     print("|---|--:|--:|--:|--:|")
     for label, settings in {
-        "4 of 8 tags act, 4 h ramps": {},
-        "8 of 12 tags act, 1 h ramps": {"n_tags": 12, "n_relevant": 8, "ramp": "1h"},
+        "Grades differ in two tags that have no gain": {"idle_marks": True},
+        "Grades differ in two tags that have gains": {},
     }.items():
         runs = Parallel(-1)(
             delayed(_grades)(idea, seed, settings) for idea in ("nothing", "regimes") for seed in seeds

@@ -9,10 +9,11 @@ from scipy.optimize import approx_fprime
 
 from softsense import SoftSensor
 from softsense.engine.auto import learn
+from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior
 from softsense.engine.auto.scan import Guess
-from softsense.engine.auto.view import Problem, Search
+from softsense.engine.auto.view import Problem, Search, Zones
 from softsense.engine.auto.warp import Warp
 from softsense.simulate import graded_plant, linear_plant
 
@@ -46,8 +47,8 @@ def test_the_gradient_matches_finite_differences(view):
     ages = np.array([0.0, 1, 2, 4, 7, 11]) - [[0], [2]]
     problem = Problem(rng.normal(size=(25, 6, 2)), ages, np.abs(t[:, None] - t), y, rng.uniform(0, 0.1, 25))
     guess = None if view == "bank" else Guess(np.array([1.0, 0.2]), np.ones(2), -np.ones(2))
-    gate = rng.dirichlet(np.ones(3), 25) if view == "regimes" else None
-    search = Search(problem, Warp.log(y) if guess else None, guess, gate)
+    zones = Zones(rng.dirichlet(np.ones(3), 25), Territory(rng.normal(size=(3, 2)), np.array([1.0, np.inf])))
+    search = Search(problem, Warp.log(y) if guess else None, guess, zones if view == "regimes" else None)
     x = search.start + 0.3 * rng.normal(size=len(search.start))
     numeric = approx_fprime(x, lambda x: search.loss(x)[0], 1e-7)
     np.testing.assert_allclose(search.loss(x)[1], numeric, rtol=1e-3, atol=2e-3)
@@ -102,7 +103,7 @@ def test_a_plant_with_one_grade_gets_one_regime(bench):
 
 
 def test_a_plant_with_several_grades_gets_regimes_that_clearly_win(monkeypatch):
-    plant = graded_plant(seed=7, days=70)
+    plant = graded_plant(seed=7, days=70, n_tags=12, n_relevant=8, idle_marks=True)
     sensor = SoftSensor("quality", until="2024-02-15").fit(plant.process, plant.lab)
     weights = sensor.regime_weights(plant.process)
     assert weights.shape[1] == 3
@@ -120,6 +121,6 @@ def test_a_plant_with_several_grades_gets_regimes_that_clearly_win(monkeypatch):
         largest.append(sensor.predict(ramp)["estimate"].diff().abs().max())
     assert largest[1] < 0.15 * largest[0]
 
-    idle = plant.gains.columns[(plant.gains == 0).all()]
+    idle = plant.gains.columns[(plant.gains == 0).all()][2:]
     shuffled = plant.process.assign(**{tag: plant.process[tag].to_numpy()[::-1] for tag in idle})
     assert (sensor.regime_weights(shuffled) - weights).abs().mean().max() < 0.01

@@ -185,3 +185,42 @@ def test_memory_is_bounded_however_many_results_arrive(bench):
         sizes.append(len(live.snapshot()))
     assert sizes[1] < 1.12 * sizes[0]
     assert last.estimate == pytest.approx(bench.plant.truth[last.time], abs=0.15)
+
+
+def test_a_sample_taken_between_rows_counts_once_in_an_interpolated_column(bench):
+    times = bench.process.index
+    real = bench.plant.truth.iloc[12::24]
+    column = np.interp(times.asi8, (real.index + pd.Timedelta("4min")).as_unit(times.unit).asi8, real)
+    results = SoftSensor("quality").records(bench.process.assign(quality=column)).results
+    assert list(pd.to_datetime(results["sampled_at"])) == list(real.index)
+
+
+def test_a_held_trend_in_a_file_of_its_own_is_reduced_too(bench):
+    real = bench.plant.truth.iloc[::24]
+    held = real.reindex(bench.process.index[::3], method="ffill").to_frame()
+    assert list(SoftSensor("quality").records(bench.process, held).results["value"]) == list(real[1:])
+
+
+@pytest.mark.parametrize("fill", [pd.Series.ffill, pd.Series.interpolate])
+def test_the_lab_result_under_another_name_is_not_an_input(bench, fill):
+    lab = bench.plant.truth.iloc[::24].to_frame()
+    process = bench.process.assign(LAB_Q=fill(lab["quality"].reindex(bench.process.index)))
+    sensor = SoftSensor("quality", method="single", lab_delay="2h").fit(process, lab)
+    assert "LAB_Q" not in sensor.tags
+    assert any("LAB_Q is not used: it is a copy" in note for note in sensor.notes)
+
+
+def test_results_tied_at_a_detection_limit_do_not_wreck_the_fit(bench):
+    floor = bench.lab["quality"].quantile(0.4)
+    lab = bench.lab.assign(quality=(bench.lab["quality"] - floor).clip(0.005))
+    estimates = SoftSensor("quality", until=bench.until).fit(bench.process, lab).predict(bench.process, lab)
+    errors = (estimates["estimate"] - (bench.plant.truth - floor).clip(0.005)).loc[bench.until :]
+    assert errors.std() < 0.4 * lab["quality"].std()
+
+
+def test_one_mistyped_reporting_time_spoils_nothing(bench):
+    lab = bench.lab.loc[: bench.until]
+    lab.iloc[[5, 9], lab.columns.get_loc("reported_at")] = pd.to_datetime(["2025-01-01", "2023-01-01"])
+    sensor = SoftSensor("quality", method="single").fit(bench.process.loc[: bench.until], lab)
+    assert sensor.trained_until == bench.until
+    assert any("before the sampling time" in note for note in sensor.notes)

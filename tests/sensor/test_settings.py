@@ -126,3 +126,27 @@ def test_too_little_data_gets_a_clear_error(bench):
     with pytest.raises(SoftSenseError, match="not trained"):
         SoftSensor("quality").predict(bench.process)
     assert np.isfinite(fit(bench, lab=bench.lab.iloc[:8])[1]["upper"]).all()
+
+
+def test_a_down_condition_that_never_holds_is_pointed_out(bench):
+    sensor, _ = fit(
+        bench, bench.process.assign(state="Running"), method="single", down_when="state == 'Stoped'"
+    )
+    assert any("holds in no training row" in note for note in sensor.notes)
+
+
+def test_the_order_of_the_columns_changes_nothing(bench):
+    pd.testing.assert_frame_equal(fit(bench, bench.process.iloc[:, ::-1])[1], bench.predict())
+
+
+def test_the_model_file_keeps_the_plants_time_zones(bench, tmp_path):
+    zones = {"timezone": "UTC", "lab_timezone": "Asia/Tokyo"}
+    sensor = SoftSensor("quality", method="paper", read=zones).fit(bench.process[:2000], bench.lab)
+    sensor.save(tmp_path / "m")
+    loaded = SoftSensor.load(tmp_path / "m")
+    pd.testing.assert_frame_equal(
+        loaded.predict(bench.process, bench.lab), sensor.predict(bench.process, bench.lab)
+    )
+    assert loaded.replay(bench.process, bench.lab).labs["sampled_at"][0] == bench.lab.index[0].tz_localize(
+        "Asia/Tokyo"
+    )

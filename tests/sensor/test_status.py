@@ -99,3 +99,23 @@ def test_text_for_a_reading_is_refused_by_name_and_other_letter_case_is_accepted
     assert live.step(time, {name.lower(): value for name, value in row.items()}) == bench.live().step(
         time, row
     )
+
+
+@pytest.mark.parametrize("junk", ["spikes", "burnout", "freeze"])
+def test_junk_in_training_is_not_learned_as_normal(bench, tag, junk):
+    process = bench.process
+    rows = {"spikes": slice(100, 2800, 90), "burnout": slice(500, 620), "freeze": slice(500, 900)}[junk]
+    value = process[tag].iloc[500] if junk == "freeze" else 7.3 * process[tag].max()
+    process.iloc[rows, process.columns.get_loc(tag)] = value
+    sensor = SoftSensor("quality", until=bench.until).fit(process, bench.lab)
+    assert bench.error(sensor.predict(process, bench.lab).loc[bench.until :]) < 1.4 * bench.error(
+        bench.predict()
+    )
+    process.loc[START:END, tag] = value
+    assert tag in sensor.predict(process)["reason"][START + pd.Timedelta("3h")]
+
+
+def test_one_reading_that_leaves_out_most_tags_still_gets_an_estimate(bench, tag):
+    time = bench.until + pd.Timedelta("1000min")
+    estimate = bench.live().step(time, {tag: bench.process[tag][time]})
+    assert (estimate.status, "stale" in estimate.reason) == ("uncertain", True)

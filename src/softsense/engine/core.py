@@ -123,7 +123,7 @@ class Engine:
             start = part.stop
 
         if fitted.settings.bounds:
-            numbers[[0, 2, 3]] = numbers[[0, 2, 3]].clip(*fitted.settings.bounds)
+            numbers[[0, 2, 3]] = np.clip(numbers[[0, 2, 3]], *fitted.settings.bounds)
         training = t < max(fitted.trained.until, fitted.last_row + 1) + self.shift
         for condition, holds in (
             (Condition.TRAINING, training),

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softsense import gp
 from softsense.clock import Ticks
-from softsense.engine.model import Z95, Floats, Forecast, Samples, Verdict
+from softsense.engine.model import Z95, Flags, Floats, Forecast, Samples, Verdict
 
 _MAX_RESULTS = 256
 
@@ -28,7 +27,7 @@ class Known:
         times, values = self._timeline
         return values[times.searchsorted(t, "right")]
 
-    def __getitem__(self, rows: slice | NDArray[np.generic]) -> "Known":
+    def __getitem__(self, rows: slice | Ticks | Flags) -> "Known":
         return Known(self.serial[rows], self.sampled[rows], self.reported[rows], self.y[rows])
 
     @cached_property
@@ -120,7 +119,7 @@ class PaperTracker:
         known = self._known
         self._known = Known(known.serial, known.sampled + ticks, known.reported + ticks, known.y)
 
-    def _run_free(self, t: Ticks, F: Floats, seed: Floats) -> tuple[Floats, ...]:
+    def _run_free(self, t: Ticks, F: Floats, seed: Floats) -> tuple[Floats, Floats, Flags]:
         """Feed back the estimate from one lab interval ago. Until there is one, a lab result stands in."""
         interval, parts, start = self.model.interval, [], 0
         while start < len(t):
@@ -132,4 +131,5 @@ class PaperTracker:
             self._t = np.r_[self._t[needed:], t[rows]]
             self._estimates = np.r_[self._estimates[needed:], parts[-1][0]]
             start = rows.stop
-        return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
+        mean, variance, outside = map(np.concatenate, zip(*parts, strict=True))
+        return mean, variance, outside

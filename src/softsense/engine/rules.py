@@ -38,7 +38,7 @@ class Rules:
 
     @cached_property
     def precision(self) -> Floats:
-        return np.linalg.inv(self.correlation)
+        return np.asarray(np.linalg.inv(self.correlation), float)
 
 
 def learn_rules(

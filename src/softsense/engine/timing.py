@@ -31,7 +31,9 @@ class Timing:
         period, pause = _usual_and_long(np.diff(t))
         interval, wait = _usual_and_long(np.diff(np.unique(known.sampled)))
         overdue = min(
-            max(3 * interval, wait + interval) + _usual_and_long(known.reported - known.sampled)[1], _LONGEST
+            max(3 * interval, wait + interval)
+            + _usual_and_long(np.asarray(known.reported - known.sampled, np.int64))[1],
+            _LONGEST,
         )
         if horizon is None:
             horizon = max(min(14 * 24 * _HOUR, 50_000 * period), 3 * overdue)

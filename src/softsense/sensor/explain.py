@@ -86,7 +86,7 @@ def summary(fitted: Fitted) -> dict[str, Any]:
             "target_scale": _scale(model.warp, fitted.settings.target),
             "lab_noise": float(
                 np.hypot(
-                    np.sqrt(model.kernel.noise) * model.warp.slope(np.median(fitted.trained.y)),
+                    np.sqrt(model.kernel.noise) * model.warp.slope(np.array(np.median(fitted.trained.y))),
                     model.repeatability,
                 )
             ),

@@ -10,6 +10,7 @@ from softsense.errors import DataError, SettingsError
 from softsense.formula import Formula
 from softsense.names import find_name, fold
 from softsense.plantdata import Export
+from softsense.sensor.sampling import Filling
 from softsense.settings.base import seconds
 from softsense.settings.sensor import SensorSettings
 
@@ -18,10 +19,10 @@ _LEAST_PRESENT = 0.5
 
 
 def choose_inputs(
-    process: Export, settings: SensorSettings, clock: Clock, times: Ticks, until: int
+    process: Export, settings: SensorSettings, clock: Clock, times: Ticks, until: int, results: pd.DataFrame
 ) -> tuple[Recipe, list[str]]:
     """The recipe that the settings and the training rows call for, and a note on each tag left out."""
-    table, where = process.table, _where(process)
+    table, where = process.table, process.named("the process table")
     seen = int(times.searchsorted(until))
     if seen < 2:
         raise DataError(
@@ -62,16 +63,26 @@ def choose_inputs(
 
     # In order of name, so that the order of a file's columns changes nothing.
     full = recipe(sorted({*wanted, *derived} - barred, key=fold))
-    X, down = full.apply(times[:seen], *read_columns(process, full, seen))
+    readings, columns = read_columns(process, full, seen)
+    X, down = full.apply(times[:seen], readings, columns)
     if np.count_nonzero(~down) < 2:
         raise DataError("The unit is down, or the period excluded, in every training row. Check down_when.")
     flaws = {
         name: _flaw(X[~down, j], name, settings) for name, j in zip(full.inputs, full.chosen, strict=True)
     }
+    for name in _copies(full, X, times[:seen], results[results["reported_at"] <= until]):
+        if fold(name) not in map(fold, settings.include or ()):
+            flaws[name] = (
+                "it is a copy of the lab result, so it shows each result before the lab has reported it"
+            )
     notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
     if counter := _counter(table.columns[0], full, X):
         flaws[counter] = "it counts the rows"
         notes.append(f"{counter} is not used: it counts the rows.")
+    if settings.down_when and not np.any(full.formulas[-1](columns) > 0):
+        notes.append(
+            f"down_when ({settings.down_when}) holds in no training row. Check it, if the unit did stop."
+        )
     inputs = [name for name, flaw in flaws.items() if not flaw]
     if not inputs:
         raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
@@ -84,7 +95,7 @@ def choose_inputs(
 
 def read_columns(process: Export, recipe: Recipe, rows: int | None = None) -> tuple[Floats, Columns]:
     """The recipe's numeric tags as a matrix, and the tags that its formulas name."""
-    table, where = process.table.iloc[:rows], _where(process)
+    table, where = process.table.iloc[:rows], process.named("the process table")
 
     def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
         values = table[find_name(tag, table.columns, where)]
@@ -130,13 +141,26 @@ def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
     )
 
 
+def _copies(recipe: Recipe, X: Floats, times: Ticks, results: pd.DataFrame) -> list[str]:
+    """Inputs that are the lab's own results, filed at the sampling time and filled in between."""
+    results = results[results["sampled_at"].between(times[0], times[-1])].dropna(subset="value")
+    y, rows = results["value"].to_numpy(), times.searchsorted(results["sampled_at"].to_numpy())
+    if len(y) < 2:
+        return []
+    same = np.mean(
+        np.abs(X[rows][:, recipe.chosen] - y[:, None]) <= 0.1 * np.median(np.abs(np.diff(y))), axis=0
+    )
+    copies = []
+    for j in recipe.chosen[same > 0.7]:
+        sound = np.isfinite(X[:, j])
+        if Filling.of(times[sound], X[sound, j], np.inf).how != "none":
+            copies.append(recipe.channels[j])
+    return copies
+
+
 def _counter(first: str, recipe: Recipe, X: Floats) -> str | None:
     """The table's first column, if it is an input that only rises in equal steps."""
     if first not in recipe.inputs or len(recipe.inputs) == 1:
         return None
     steps = np.diff(X[:, recipe.channels.index(first)])
     return first if steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0) else None
-
-
-def _where(process: Export) -> str:
-    return ", ".join(process.files[:3]) or "the process table"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,15 +40,17 @@ class Records:
         return _until(self.settings, self.clock, self.times)
 
     @cached_property
-    def recipe(self) -> Recipe:
-        return choose_inputs(self.process, self.settings, self.clock, self.times, self.until)[0]
+    def choice(self) -> tuple[Recipe, list[str]]:
+        """The inputs that training would use, and a note on each column that it would not."""
+        return choose_inputs(self.process, self.settings, self.clock, self.times, self.until, self.results)
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """The tags and derived inputs; NaN where the unit is down or the period is excluded."""
-        X, down = self.recipe.apply(self.times, *self.readings(self.recipe))
-        X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, self.recipe.chosen]
-        return pd.DataFrame(X, self.clock.times(self.times), list(self.recipe.inputs))
+        recipe, _ = self.choice
+        X, down = recipe.apply(self.times, *self.readings(recipe))
+        X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, recipe.chosen]
+        return pd.DataFrame(X, self.clock.times(self.times), list(recipe.inputs))
 
     def readings(self, recipe: Recipe) -> tuple[Floats, Columns]:
         return read_columns(self.process, recipe)
@@ -106,8 +107,8 @@ def prepare(
         first = f"the sample of {clock.time(sampled[early][0])} is reported at {clock.time(stamps[early][0])}"
         if early.sum() > 0.2 * stamped.sum():
             raise DataError(
-                f"{early.sum()} results in {_named(labs, 'the lab table')} are reported before they were "
-                f"sampled: {first}. Check that the two columns are not swapped."
+                f"{early.sum()} results in {(labs or rows).named('the lab table')} are reported before "
+                f"they were sampled: {first}. Check that the two columns are not swapped."
             )
         notes.append(
             f"A reporting time before the sampling time is not used ({early.sum()} in all): {first}."
@@ -124,14 +125,9 @@ def _until(settings: SensorSettings, clock: Clock, times: Ticks) -> int:
 
 def _target_column(rows: Export, target: str) -> Export:
     name = find_name(
-        target, rows.table.columns, f"{_named(rows, 'the process table')}, and no lab file was given"
+        target, rows.table.columns, f"{rows.named('the process table')}, and no lab file was given"
     )
     return replace(rows, table=rows.table[[name]])
-
-
-def _named(export: Export | None, otherwise: str) -> str:
-    files: Iterable[str] = export.files if export else ()
-    return ", ".join(files) or otherwise
 
 
 def _assume_reported(

@@ -51,9 +51,9 @@ class Filling:
             return np.append(False, y[1:] != y[:-1]), t  # the first value is of unknown age
         real = self._corners(t, y)
         real[[0, -1]] = False
-        # A sample taken between two rows bends the line at both.
-        real[1:-1] &= real[:-2] | ~real[2:]
-        return real, np.append(t[2:], [NEVER, NEVER])
+        # A sample taken between two rows bends the line at both. The first was in force when it was taken.
+        real[2:] &= ~real[1:-1] | real[:-2]
+        return real, np.append(t[1:], NEVER)
 
     def _corners(self, t: Ticks, y: Floats) -> Flags:
         line = y[:-2] + (y[2:] - y[:-2]) * ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))

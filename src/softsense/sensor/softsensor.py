@@ -18,7 +18,7 @@ from softsense.errors import SoftSenseError
 from softsense.names import fold
 from softsense.plantdata import Sources, read_export
 from softsense.sensor import explain
-from softsense.sensor.inputs import choose_inputs, read_columns
+from softsense.sensor.inputs import read_columns
 from softsense.sensor.records import Records, prepare
 from softsense.sensor.replay import Replay, regime_weights, replay
 from softsense.sensor.sampling import Filling
@@ -67,7 +67,8 @@ class SoftSensor:
     ) -> None:
         given = {name: value for name, value in {"target": target, **settings}.items() if value is not None}
         if isinstance(config, SensorSettings):
-            config, given = None, config.model_dump(exclude_unset=True) | given
+            given = config.model_dump(exclude_unset=True) | given
+            config = None
         loaded = load_config(config, **given)
         self.settings, self.reading = loaded.sensor(), loaded.read
         self._saved: _Saved | None = None
@@ -83,9 +84,7 @@ class SoftSensor:
         from softsense.engine.training import TrainingData, train
 
         records = self.records(process, lab)
-        recipe, notes = choose_inputs(
-            records.process, self.settings, records.clock, records.times, records.until
-        )
+        recipe, notes = records.choice
         t = records.times[: records.times.searchsorted(records.until)]
         readings, columns = read_columns(records.process, recipe, len(t))
         data = TrainingData(t, readings, columns, records.process.sentinels, *_standing(records, t))
@@ -94,7 +93,7 @@ class SoftSensor:
         named = records.process.units | (records.lab.units if records.lab else {})
         if unit := {fold(tag): unit for tag, unit in named.items()}.get(fold(self.settings.target)):
             units[self.settings.target] = unit
-        stated = {}
+        stated: dict[str, Any] = {}
         for export in filter(None, [records.process, records.lab]):
             stated |= export.settings.model_dump(include=_PLANT_WIDE, exclude_defaults=True)
         notes = [records.assumption, *records.notes, *notes, *explain.model_notes(fitted)]

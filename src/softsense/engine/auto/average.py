@@ -35,7 +35,9 @@ def average(
     fast, slow, noise = (shares @ [[one.fast, one.slow, one.noise] for one in kernels]).tolist()
     times = np.exp(shares @ np.log([[one.fast_time, one.slow_time] for one in kernels])).tolist()
 
-    groups = [view.filters for view in views] + ([proposal.filters] if proposal else [])
+    groups = [view.filters for view in views]
+    if proposal:
+        groups.append(np.tile(np.eye(len(edges), 1), (H.shape[2], 1, 1)))  # the current values, for the gate
     filters = np.concatenate(groups, axis=2)
     d, _, f = filters.shape
     places = np.split(
@@ -57,8 +59,10 @@ def average(
         metric = np.zeros((d * f, proposal.gate.metric.shape[1]))
         metric[places[-1][:, 0]] = proposal.gate.metric
         gains = np.sqrt(shares[-1]) * views[-1].weights[2, :, 0]
-        experts = Experts(replace(proposal.gate, metric=metric), places[-2][:, 0], proposal.centres, gains)
-        widths[0] += proposal.centres.size
+        experts = Experts(
+            replace(proposal.gate, metric=metric), places[-2][:, 0], proposal.zones.territory, gains
+        )
+        widths[0] += experts.territory.centres.size
     kernel = Kernel(tuple(np.cumsum(widths).tolist()), curved, wander, fast, slow, noise, *times)
     nothing = Results(*(np.zeros(0, np.int64),) * 3, *(np.zeros(0),) * 5)
     return AutoModel(edges, filters, np.hstack(blocks), experts, kernel, views[0].warp, nothing, spread)

@@ -84,7 +84,7 @@ class Kernel:
         K += parts.linear
         K += self.fast * parts.fast
         K += 1
-        return np.asarray(K)
+        return np.asarray(K, float)
 
     @cached_property
     def _columns(self) -> list[slice]:
@@ -96,7 +96,7 @@ class Kernel:
 
     @cached_property
     def _rates(self) -> Floats:
-        return -1 / np.array([self.fast_time, self.slow_time]).reshape(2, 1, 1)
+        return np.array([[[-1 / self.fast_time]], [[-1 / self.slow_time]]])
 
     @cached_property
     def _amplitudes(self) -> Floats:

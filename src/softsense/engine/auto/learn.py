@@ -85,7 +85,7 @@ def _views(
     views = [broad, Search(problem, broad.warp, guess).run(tick)]
     tick = stage(0.65, "Looking for regimes")
     if proposal := propose(problem, broad):
-        regional = Search(problem, broad.warp, proposal.guess, proposal.weights).run(tick)
+        regional = Search(problem, broad.warp, proposal.guess, proposal.zones).run(tick)
         if regional.score > max(view.score for view in views) + _REGIME_MARGIN:
             return [*views, regional], proposal
     return views, None

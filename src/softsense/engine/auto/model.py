@@ -8,7 +8,7 @@ import numpy as np
 
 from softsense.clock import Ticks
 from softsense.engine.auto.filters import apply_filters
-from softsense.engine.auto.gate import Gate, by_regime
+from softsense.engine.auto.gate import Gate, Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior, Results
 from softsense.engine.auto.warp import Warp
@@ -22,7 +22,7 @@ class Experts:
 
     gate: Gate
     features: Indices
-    centres: Floats
+    territory: Territory
     weights: Floats
 
 
@@ -51,9 +51,7 @@ class AutoModel:
     def points(self, F: Floats) -> Floats:
         columns = F @ self.projection
         if experts := self.experts:
-            own = (
-                by_regime(experts.gate.weights(F), F[:, experts.features], experts.centres) * experts.weights
-            )
+            own = experts.territory.columns(experts.gate.weights(F), F[:, experts.features]) * experts.weights
             columns = np.concatenate([own.reshape(len(F), -1), columns], axis=1)
         return self.kernel.points(columns)
 

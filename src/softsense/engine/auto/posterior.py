@@ -3,12 +3,11 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from softsense.clock import Ticks
 from softsense.engine.auto.kernel import Kernel
-from softsense.engine.model import Floats
+from softsense.engine.model import Flags, Floats
 
 _PANEL = 256
 
@@ -32,7 +31,7 @@ class Results:
     def __len__(self) -> int:
         return len(self.u)
 
-    def __getitem__(self, rows: slice | NDArray[np.generic]) -> "Results":
+    def __getitem__(self, rows: slice | Ticks | Flags) -> "Results":
         return Results(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __add__(self, other: "Results") -> "Results":

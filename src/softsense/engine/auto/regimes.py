@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist, pdist
 
 from softsense.engine.auto.evidence import log_likelihood
 from softsense.engine.auto.filters import apply_filters
-from softsense.engine.auto.gate import Gate, by_regime, centres
+from softsense.engine.auto.gate import Gate, Territory
 from softsense.engine.auto.scan import Guess
-from softsense.engine.auto.view import Problem, View
+from softsense.engine.auto.view import Problem, View, Zones
 from softsense.engine.model import Flags, Floats
 from softsense.gp import kmeans
 from softsense.gp.linalg import Indices
@@ -20,7 +20,7 @@ _MOST_REGIMES = 6
 _LEAST_RESULTS = 12  # in each regime
 _RADIUS_FACTOR = 3.0
 _MOST_RESULTS = 400
-_LAG_HANDICAP = 10.0
+_BLENDS = (0.3, 0.45)
 _LEAST_SEPARATION = 3.6
 """Of neighbouring regimes, in deviations within them. Halving an even spread gives 3.46."""
 _ROUGH = 0.02
@@ -28,12 +28,9 @@ _ROUGH = 0.02
 
 
 class Proposal(NamedTuple):
-    filters: Floats
-    """One feature per input, shape (d, w, 1), for the gate to look at."""
     gate: Gate
-    weights: Floats
-    """The gate's weights at the training results."""
-    centres: Floats
+    """On the current value of each input."""
+    zones: Zones
     guess: Guess
 
 
@@ -42,12 +39,12 @@ def propose(problem: Problem, view: View) -> Proposal | None:
 
     Distances use the view's own measure of what matters, so an irrelevant tag cannot steer the gate.
     """
-    n, _, d = problem.H.shape
+    (n, _, d), Z = problem.H.shape, problem.H[:, 0]
     F = apply_filters(problem.H, view.filters).reshape(n, d, -1)
     bend = (view.weights[1] * F.std(0)) ** 2 + 1e-300
     lagged = view.filters @ (bend**2 / (bend**2).sum(1, keepdims=True).clip(1e-300))[:, :, None]
     X, relevance = apply_filters(problem.H, lagged), np.sqrt(bend.sum(1) / bend.sum(1).max())
-    clusterings = list(_clusterings(problem.H[:, 0], relevance))
+    clusterings = list(_clusterings(Z, relevance))
     if not clusterings:
         return None
 
@@ -58,27 +55,19 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     straight = view.kernel.combine(parts) - 0.97 * view.kernel.curved[0] * parts.curves[0]
     straight += np.diag(view.kernel.noise + extra[some])
 
-    def merit(gate: Gate, filters: Floats) -> float:
-        W = gate.weights(apply_filters(problem.H[some], filters))
-        own = by_regime(W, X[some], centres(W, X[some])) * np.sqrt(relevance) / 2
+    def merit(gate: Gate) -> float:
+        W = gate.weights(Z[some])
+        own = Territory.of(W, X[some], gate.marks).columns(W, X[some]) * np.sqrt(relevance) / 2
         columns = np.hstack([W, own.reshape(len(W), -1)])
         return log_likelihood(straight + columns @ columns.T, u)[0]
 
     # Results close in time are close in every tag, which says nothing of the spacing of operating points.
     strangers = problem.apart > problem.apart.max() / 100
-    prompt = np.zeros_like(lagged)
-    prompt[:, 0] = 1
-    best = max(clusterings, key=lambda one: merit(_gate(problem.H[:, 0], *one, strangers, 0.3), prompt))
-    # Few results fall within changes of grade, so a gate that lags must show clearly that it is better.
-    options = [
-        (_gate(apply_filters(problem.H, filters), *best, strangers, blend), filters, handicap)
-        for filters, handicap in ((prompt, 0.0), (lagged, _LAG_HANDICAP))
-        for blend in (0.3, 0.45)
-    ]
-    gate, filters, _ = max(options, key=lambda one: merit(*one[:2]) - one[2])
-    W = gate.weights(apply_filters(problem.H, filters))
+    best = max(clusterings, key=lambda one: merit(_gate(Z, one, strangers, _BLENDS[0])))
+    gate = max((_gate(Z, best, strangers, blend) for blend in _BLENDS), key=merit)
+    W = gate.weights(Z)
     delay = (lagged[:, :, 0] * np.log(problem.ages.clip(0) + 0.5)).sum(1)
-    return Proposal(filters, gate, W, centres(W, problem.H[:, 0]), Guess(relevance, delay, np.zeros(d)))
+    return Proposal(gate, Zones(W, Territory.of(W, Z, gate.marks)), Guess(relevance, delay, np.zeros(d)))
 
 
 def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices]]:
@@ -103,8 +92,9 @@ def _separation(X: Floats, labels: Indices, centres: Floats) -> float:
     return float(min(ratios))
 
 
-def _gate(X: Floats, metric: Floats, labels: Indices, strangers: Flags, blend: float) -> Gate:
+def _gate(X: Floats, clustering: tuple[Floats, Indices], strangers: Flags, blend: float) -> Gate:
     """The radius is a multiple of the MMD (8), and at least a share `blend` of the way to the next regime."""
+    metric, labels = clustering
     anchors, members = X @ metric, np.eye(labels.max() + 1)[labels]
     mmd = np.where(strangers, cdist(anchors, anchors), np.inf).min(1).mean()
     nearest = pdist(members.T @ anchors / members.sum(0)[:, None]).min()

@@ -95,7 +95,7 @@ def _log_odds(candidates: Floats, others: Floats, gains: Floats, target: Floats,
     shared = candidates @ basis.T
     novel = (np.vecdot(candidates, candidates) - np.vecdot(shared, shared)).clip(0) / noise
     fit = (candidates @ target - shared @ (basis @ target)) / noise
-    return np.asarray(fit**2 * _GAINS / (1 + _GAINS * novel) - np.log1p(_GAINS * novel)) / 2
+    return np.asarray(fit**2 * _GAINS / (1 + _GAINS * novel) / 2 - np.log1p(_GAINS * novel) / 2)
 
 
 def _noise_evidence(A: Floats, target: Floats) -> Floats:

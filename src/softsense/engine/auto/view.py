@@ -7,13 +7,14 @@ irrelevant input fades out through a single number.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from softsense.engine.auto.evidence import Evidence, evidence
 from softsense.engine.auto.filters import SHAPES, USUAL_ROUNDING, apply_filters, bank, responses
-from softsense.engine.auto.gate import by_regime, centres
+from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import JITTER, Kernel
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.screening import distrust
@@ -38,7 +39,6 @@ _WIDTHS = {
     "times": 1.5,
     "room": 1.5,
 }
-_TIMING = ("delay", "spread", "rounding")
 _PARTS = np.array([-0.7, -1.5, -0.7])  # the usual log weight of the linear, curved and regime parts
 _VARIANCES = np.log([1.0, 0.02, 0.03, 0.05])  # curved, wander, fast, slow
 _NEIGHBOURS = 0.78  # the correlation between the weights of adjoining filters in the bank
@@ -72,19 +72,26 @@ class View:
         return (F[:, None] * self.weights[:2]).reshape(len(F), -1)
 
 
+class Zones(NamedTuple):
+    """The gate's weights at each result, shape (n, m), and the experts' territory."""
+
+    weights: Floats
+    territory: Territory
+
+
 class Search:
     """Without a `guess`, the view uses the fixed bank. With one, it learns a response for each input.
 
-    Without a `warp`, it learns that too. `gate` holds each result's regime weights, shape (n, m).
+    Without a `warp`, it learns that too. With `zones`, each regime has gains of its own.
     """
 
     def __init__(
-        self, problem: Problem, warp: Warp | None, guess: Guess | None = None, gate: Floats | None = None
+        self, problem: Problem, warp: Warp | None, guess: Guess | None = None, zones: Zones | None = None
     ) -> None:
-        self.problem, self.warp, self.gate = problem, warp, gate
+        self.problem, self.warp, self.zones = problem, warp, zones
         self.bank = None if guess else bank(problem.ages)
         n, _, d = problem.H.shape
-        f, parts = SHAPES if self.bank is None else self.bank.shape[2], 2 if gate is None else 3
+        f, parts = SHAPES if self.bank is None else self.bank.shape[2], 3 if zones else 2
         k, span = np.arange(f), problem.apart.max()
         shapes = [
             (parts, 1, 1),
@@ -155,10 +162,11 @@ class Search:
         by_F = by_F * view.weights[:2, None]
         by_weights, by_features = np.zeros_like(view.weights), by_F.sum(0)
         by_weights[:2] = np.einsum("pndf,ndf->pdf", by_F, F)
-        if self.gate is not None:
+        if self.zones:
+            W, territory = self.zones
             by_own = found.by_points[:, : -2 * d * f].reshape(n, -1, d) * view.weights[2, :, 0]
-            by_weights[2, :, 0] = (by_own * self._own(self.gate, F)).sum((0, 1))
-            by_features[:, :, 0] += np.einsum("nmd,nm->nd", by_own, self.gate)
+            by_weights[2, :, 0] = (by_own * territory.columns(W, F[:, :, 0])).sum((0, 1))
+            by_features[:, :, 0] += territory.pull_back(W, F[:, :, 0], by_own)
         by = {
             "part": by_weights.sum((1, 2)),
             "input": by_weights.sum((0, 2)),
@@ -171,10 +179,8 @@ class Search:
         }
         if self.bank is None:
             by_filters = self.problem.H.transpose(2, 1, 0) @ by_features.transpose(1, 0, 2)
-            for name in _TIMING:
-                nudged = responses(
-                    self.problem.ages, *(terms[one] + _STEP * (one == name) for one in _TIMING)
-                )
+            for name in ("delay", "spread", "rounding"):
+                nudged = self._responses(terms | {name: terms[name] + _STEP})
                 by[name] = (by_filters * (nudged - view.filters)).sum((1, 2)) / _STEP
         jacobian = -np.log(view.warp.slope(y)).sum()
         if self.warp is None:
@@ -192,16 +198,15 @@ class Search:
         view = self._view(self._terms(x), 0.0)
         F = apply_filters(problem.H, view.filters).reshape(len(problem.y), *view.weights.shape[1:])
         columns = view.columns(F)
-        if self.gate is not None:
-            columns = np.hstack(
-                [(self._own(self.gate, F) * view.weights[2, :, 0]).reshape(len(F), -1), columns]
-            )
+        if self.zones:
+            own = self.zones.territory.columns(self.zones.weights, F[:, :, 0]) * view.weights[2, :, 0]
+            columns = np.hstack([own.reshape(len(F), -1), columns])
         P = view.kernel.points(columns)
         found = evidence(view.kernel, P, problem.apart, view.warp.forward(problem.y), self._extra(view.warp))
         return view, found, F
 
-    def _own(self, gate: Floats, F: Floats) -> Floats:
-        return by_regime(gate, F[:, :, 0], centres(gate, self.problem.H[:, 0]))
+    def _responses(self, terms: dict[str, Floats]) -> Floats:
+        return responses(self.problem.ages, terms["delay"], terms["spread"], terms["rounding"])
 
     def _extra(self, warp: Warp) -> Floats:
         return self.problem.doubt / warp.slope(self.problem.y) ** 2 + self.distrust + JITTER
@@ -217,10 +222,8 @@ class Search:
         log_weights = self.base + terms["part"] + terms["input"] + terms["input in part"]
         log_weights += (terms["age in part"] + terms["feature"]) @ self.blur.T
         _, d, f = log_weights.shape
-        filters = (
-            responses(self.problem.ages, *(terms[one] for one in _TIMING)) if self.bank is None else self.bank
-        )
-        linear = d * f + (0 if self.gate is None else self.gate.shape[1] * d)
+        filters = self._responses(terms) if self.bank is None else self.bank
+        linear = d * f + (self.zones.territory.centres.size if self.zones else 0)
         variances, times = (
             np.exp(np.append(terms["variances"], terms["noise"])),
             np.exp(terms["times"]).tolist(),

@@ -34,6 +34,10 @@ class Export:
     """The columns whose values came in more than one unit, each with a sentence that says so."""
     settings: ReadSettings = field(default_factory=ReadSettings)
 
+    def named(self, otherwise: str) -> str:
+        """What to call it in a message: by its files, if it came from any."""
+        return ", ".join(self.files[:3]) + ", ..." * (len(self.files) > 3) or otherwise
+
 
 @dataclass
 class Account:

@@ -11,13 +11,9 @@ from softsense.plantdata.export import Export
 from softsense.plantdata.reports import DETAILS, JOINT
 
 
-def _called(export: Export, otherwise: str) -> str:
-    return ", ".join(export.files[:3]) or otherwise
-
-
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     """Reports about `target`: sampled_at, reported_at (NaT if unknown), value (NaN withdraws), sample_id."""
-    table, where = lab.table, _called(lab, "the lab table")
+    table, where = lab.table, lab.named("the lab table")
     components = [column for column in table if column not in DETAILS]
     nameless = components == ["c0"] and not lab.files  # a pandas Series with no name
     name = "c0" if nameless else find_name(target, components, where)
@@ -63,7 +59,7 @@ def _lost_its_hours(times: pd.DatetimeIndex) -> bool:
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:
     """The lab table on the process table's clock."""
     ours, table = process.table.index, lab.table
-    one, other = _called(process, "the process table"), _called(lab, "the lab table")
+    one, other = process.named("the process table"), lab.named("the lab table")
     timed = isinstance(ours, pd.DatetimeIndex)
     if timed != isinstance(table.index, pd.DatetimeIndex):
         has, lacks = (one, other) if timed else (other, one)

@@ -147,7 +147,7 @@ def _are_bottles(named: pd.DataFrame) -> bool:
 def _is_status(column: Column) -> bool:
     """A lab's `Quality` may be the very thing that it measures."""
     return "status" in key(column.heading) or not any(
-        text[:1].isdecimal() for text in labels(column.cells)[1]
+        text.lstrip("+-<>., ")[:1].isdecimal() for text in labels(column.cells)[1]
     )
 
 

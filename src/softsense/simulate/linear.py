@@ -92,11 +92,14 @@ def graded_plant(
     max_dead_time: str = "1h",
     drift: float = 0.2,
     noise: float = 0.1,
+    idle_marks: bool = False,
 ) -> GradedPlant:
     """Like `linear_plant`, but each grade has its own gains, which differ in size and sign.
 
     A grade also has its own level of the target, and its own set points for the first two of the tags that
-    matter. No tag names the grade. Everything moves from one grade to the next along a straight `ramp`.
+    matter, so that the start of a change looks just like a disturbance. With `idle_marks`, the set points
+    are on two tags that have no gain. No tag names the grade. Everything moves from one grade to the next
+    along a straight `ramp`.
     """
     rng = np.random.default_rng(seed)
     times, step = timeline(days, period), seconds(period)
@@ -121,7 +124,7 @@ def graded_plant(
     for tag in relevant:
         response = signals.delayed(inputs[tag], rng.uniform(0, longest))
         quality += by_grade(effects[:, tag]) * signals.lagged(response, longest * rng.uniform(0.1, 0.5))
-    for tag in relevant[:2]:
+    for tag in (np.setdiff1d(range(n_tags), relevant) if idle_marks else relevant)[:2]:
         inputs[tag] += set_points(5.0)
 
     truth = pd.Series(quality, index=times, name=TARGET)

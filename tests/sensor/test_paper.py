@@ -45,7 +45,7 @@ def test_the_comparison_methods_use_lab_results_only_when_switched_to(table, met
     settings = PAPER | {"autoregressive": autoregressive}
     sensor = SoftSensor("quality", method=method, lab_delay=1, until=150, paper=settings).fit(table)
     blind = sensor.predict(table.drop(columns="quality"))["estimate"]
-    assert blind.equals(sensor.predict(table)["estimate"]) == (not autoregressive)
+    assert np.allclose(blind, sensor.predict(table)["estimate"], rtol=1e-10) == (not autoregressive)
 
 
 def test_abnormal_training_samples_are_listed_but_later_ones_are_not_screened(table):

@@ -224,3 +224,11 @@ def test_one_mistyped_reporting_time_spoils_nothing(bench):
     sensor = SoftSensor("quality", method="single").fit(bench.process.loc[: bench.until], lab)
     assert sensor.trained_until == bench.until
     assert any("before the sampling time" in note for note in sensor.notes)
+
+
+@pytest.mark.parametrize("code", [-9999, 1e29])
+def test_a_run_of_absurd_results_is_no_step_change(bench, code):
+    lab = bench.lab
+    junk = lab.index[lab.index > bench.until][10:15]
+    lab.loc[junk, "quality"] = code
+    np.testing.assert_allclose(bench.predict(lab=lab)[NUMBERS], bench.predict(lab=lab.drop(junk))[NUMBERS])

@@ -20,6 +20,7 @@ LEANING = 1.0
 STEP = 4.5
 """They do, if their typical error is this many standard errors of a mean."""
 LONGEST_RUN = 8
+_LARGEST_STEP = 1000.0  # times the target's spread: beyond it lie codes such as -9999, not changes in a plant
 
 
 def flaw(y: float, mean: float, std: float, warp: Warp) -> str:
@@ -30,7 +31,7 @@ def flaw(y: float, mean: float, std: float, warp: Warp) -> str:
         return f"slipped decimal point? {candidates[z.argmin()]:.6g} would fit"
     if z[0] > GROSS:
         expected = warp.back(np.array([mean]))[0]
-        return f"{z[0]:.0f} standard deviations from the expected {expected:.4g}"
+        return f"{z[0]:.3g} standard deviations from the expected {expected:.4g}"
     return ""
 
 
@@ -59,7 +60,7 @@ def step_change(run: tuple[Lean, ...]) -> list[Lean]:
     for first in range(len(run) - 2):
         usual = np.median([lean.error for lean in run[first:]])
         alike = [lean for lean in run[first:] if 0.4 < lean.error / usual < 2.5]
-        if len(alike) > 2 and alike[-1] is run[-1]:
+        if len(alike) > 2 and alike[-1] is run[-1] and abs(usual) < _LARGEST_STEP:
             # The run itself widens the interval, so judge it by the width from before.
             z = np.median([abs(lean.error) / lean.std for lean in alike]) / np.sqrt(alike[0].calibration)
             if z * np.sqrt(len(alike)) > STEP:

@@ -1,0 +1,41 @@
+"""Files that released versions wrote, from a simulated plant. Every later version must open them.
+
+Never write these files again: a new format gets a new folder.
+"""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from softsense import SoftSensor, read_table
+from softsense.service.station import Station
+from softsense.settings.serving import ServeSettings
+
+FOLDER = Path(__file__).parent / "version-1"
+NUMBERS = ["estimate", "std", "lower", "upper"]
+
+
+@pytest.mark.parametrize("method", ["auto", "paper"])
+def test_a_model_file_gives_the_estimates_that_it_gave(method):
+    sensor = SoftSensor.load(FOLDER / f"{method}.softsense")
+    estimates = sensor.predict(FOLDER / "process.csv", FOLDER / "lab.csv")
+    expected = pd.read_csv(FOLDER / f"{method}.csv")
+    np.testing.assert_allclose(estimates[NUMBERS], expected[NUMBERS], rtol=0, atol=1e-7)
+    assert list(estimates["status"]) == list(expected["status"])
+    assert len(sensor.regimes()) == 2
+    assert "ratio" in sensor.gains().index
+
+
+def test_a_journal_carries_on_from_where_it_stopped(tmp_path):
+    """It holds the first 40 rows, a snapshot, and every lab report, some still to take effect."""
+    state = shutil.copytree(FOLDER / "state", tmp_path / "state")
+    later = read_table(FOLDER / "process.csv").iloc[40:]
+    readings = list(zip(later.index.as_unit("ns").asi8.tolist(), later.to_dict("records"), strict=True))
+    with closing(Station([FOLDER / "auto.softsense"], state, ServeSettings())) as station:
+        published = station.feed({"auto": readings})["auto"]
+    expected = pd.read_csv(FOLDER / "auto.csv")["estimate"][40:]
+    np.testing.assert_allclose([one.estimate for one in published], expected, rtol=0, atol=1e-7)

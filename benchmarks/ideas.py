@@ -27,8 +27,8 @@ def _one_row(period: int, _: int, delays: list[int]) -> tuple[np.ndarray, np.nda
     return np.array([0, period]), np.tile([0.0, 1.0], (len(delays), 1))
 
 
-def _only(which: int) -> Callable[..., Any]:
-    return lambda *arguments: ([_VIEWS(*arguments)[0][which]], None)
+def _only(*which: int) -> Callable[..., Any]:
+    return lambda *arguments: ([view for i, view in enumerate(_VIEWS(*arguments)[0]) if i in which], None)
 
 
 WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
@@ -39,8 +39,9 @@ WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     ),
     "the curved part": lambda: patch.object(view, "_VARIANCES", view._VARIANCES - [60, 60, 0, 0]),
     "the learned scale": lambda: patch.object(Warp, "bent", lambda y, _: Warp.linear(y)),
-    "the bank of filters": lambda: patch.object(learn, "_views", _only(1)),
-    "the learned responses": lambda: patch.object(learn, "_views", _only(0)),
+    "the smooth bank of filters": lambda: patch.object(learn, "_views", _only(1, 2)),
+    "the sharp bank of filters": lambda: patch.object(learn, "_views", _only(0, 2)),
+    "the learned responses": lambda: patch.object(learn, "_views", _only(0, 1)),
     "screening of results": lambda: patch.multiple(screening, TRUSTED=1e9, SLIPPED=1e9, GROSS=1e9, STEP=1e9),
     "regimes": lambda: patch.object(learn, "propose", lambda *_: None),
 }

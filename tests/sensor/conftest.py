@@ -37,7 +37,7 @@ class Bench:
     def live(self, rows=100):
         """A running sensor, so many rows after training."""
         live, part = self.sensor.start(), self.process.loc[self.until :].iloc[:rows]
-        live.step_many(part.index, part.to_dict("records"))
+        live.step_many(part.index, part)
         return live
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import approx_fprime
 
 from softsense import SoftSensor
 from softsense.engine.auto import learn
+from softsense.engine.auto.filters import SMOOTH
 from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior
@@ -46,9 +47,11 @@ def test_the_gradient_matches_finite_differences(view):
     t, y = np.sort(rng.uniform(0, 100, 25)), rng.lognormal(size=25)
     ages = np.array([0.0, 1, 2, 4, 7, 11]) - [[0], [2]]
     problem = Problem(rng.normal(size=(25, 6, 2)), ages, np.abs(t[:, None] - t), y, rng.uniform(0, 0.1, 25))
-    guess = None if view == "bank" else Guess(np.array([1.0, 0.2]), np.ones(2), -np.ones(2))
+    guess = SMOOTH if view == "bank" else Guess(np.array([1.0, 0.2]), np.ones(2), -np.ones(2))
     zones = Zones(rng.dirichlet(np.ones(3), 25), Territory(rng.normal(size=(3, 2)), np.array([1.0, np.inf])))
-    search = Search(problem, Warp.log(y) if guess else None, guess, zones if view == "regimes" else None)
+    search = Search(
+        problem, None if view == "bank" else Warp.log(y), guess, zones if view == "regimes" else None
+    )
     x = search.start + 0.3 * rng.normal(size=len(search.start))
     numeric = approx_fprime(x, lambda x: search.loss(x)[0], 1e-7)
     np.testing.assert_allclose(search.loss(x)[1], numeric, rtol=1e-3, atol=2e-3)

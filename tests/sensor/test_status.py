@@ -119,3 +119,9 @@ def test_one_reading_that_leaves_out_most_tags_still_gets_an_estimate(bench, tag
     time = bench.until + pd.Timedelta("1000min")
     estimate = bench.live().step(time, {tag: bench.process[tag][time]})
     assert (estimate.status, "stale" in estimate.reason) == ("uncertain", True)
+
+
+def test_tags_that_leap_together_are_believed(bench):
+    process, tags = bench.process, list(bench.sensor.gains().index[:2])
+    process.loc[START:, tags] += 8 * process[tags].std()
+    assert bench.predict(process)["reason"][START].startswith("outside the training data")

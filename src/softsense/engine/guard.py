@@ -62,7 +62,10 @@ class Guard:
             return None
         faults = np.zeros(X.shape, np.int8)
         # A second reading at the new level makes it a step; one back at the old level is no jump.
-        faults[jumped & (np.abs(now - readings[:-2]) > rules.jump) & ~restart[:, None]] = Fault.SPIKING
+        jumped &= np.abs(now - readings[:-2]) > rules.jump
+        # Transmitters spike one at a time. If another tag moves sharply too, it is the plant that moved.
+        alone = np.count_nonzero(step > rules.jump / 3, axis=1) == 1
+        faults[jumped & (alone & ~restart)[:, None]] = Fault.SPIKING
         faults[frozen] = Fault.FROZEN
         if unheard is not None:
             faults[unheard & (still > rules.stale_after)] = Fault.STALE

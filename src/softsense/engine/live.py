@@ -81,8 +81,12 @@ class Live:
         """Estimate from the readings at `time`. A tag left out is unchanged; None or NaN is a bad reading."""
         return self.step_many([time], [values])[0]
 
-    def step_many(self, times: Sequence[Any], rows: Sequence[Mapping[str, Any]]) -> list[Estimate]:
+    def step_many(
+        self, times: Sequence[Any], rows: Sequence[Mapping[str, Any]] | pd.DataFrame
+    ) -> list[Estimate]:
         """The same as `step` on each row in turn, and faster."""
+        if isinstance(rows, pd.DataFrame):
+            rows = rows.to_dict("records")
         recipe, ticks = self._fitted.recipe, [self._clock.tick(time) for time in times]
         before, held = self._engine.intake.now, self._values
         states, heard = [], []

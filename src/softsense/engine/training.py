@@ -149,7 +149,9 @@ def _rules(settings: SensorSettings, recipe: Recipe, timing: Timing, data: Train
     X, down = recipe.apply(data.t, data.readings, data.columns)
     ranges = [settings.tag(name).range or (None, None) for name in recipe.channels]
     sentinels = [data.sentinels.get(name, ()) for name in recipe.channels]
-    return learn_rules(data.t[~down], X[~down], timing.period, timing.gap, ranges, sentinels)
+    rules = learn_rules(data.t[~down], X[~down], timing.period, timing.gap, ranges, sentinels)
+    rules.jump[len(recipe.tags) :] = np.inf  # a derived input spikes only through its tags
+    return rules
 
 
 def _clean(recipe: Recipe, rules: Rules, timing: Timing, data: TrainingData) -> tuple[Intake, History]:

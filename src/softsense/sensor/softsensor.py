@@ -181,6 +181,7 @@ class SoftSensor:
 
     @property
     def units(self) -> dict[str, str]:
+        """The units of the tags and the target, where the files gave them."""
         return self._whole.units
 
     @property

@@ -4,14 +4,14 @@
 Windows of negative age get no weight.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
 from softsense.clock import Ticks
 from softsense.engine.model import Floats
 
-_OCTAVES = 0.5
-_TAIL = 0.5
 SHAPES = 3
 USUAL_ROUNDING = float(np.log(0.12))
 
@@ -21,18 +21,29 @@ def apply_filters(H: Floats, filters: Floats) -> Floats:
     return np.asarray((H.transpose(2, 0, 1) @ filters).transpose(1, 0, 2).reshape(len(H), -1))
 
 
-def bank(ages: Floats) -> Floats:
-    """Overlapping triangular averages, each half an octave older than the last, shape (d, w, f).
+class Bank(NamedTuple):
+    """Overlapping triangular averages, which can form any response that is smooth on a log scale of age."""
 
-    Together they can form any response that is smooth on a logarithmic scale of age. Each trails off into
-    the older ones, so that ages which the results cannot tell apart get a smooth response, not a wavy one.
-    """
+    spacing: float
+    """In octaves of age."""
+    tail: float
+    """How much each trails off into the next older one."""
+
+
+SMOOTH = Bank(0.5, 0.5)
+"""Ages that the results cannot tell apart get a smooth response, not a wavy one."""
+SHARP = Bank(0.8, 0.0)
+"""Lets curvature belong to one band of ages."""
+
+
+def bank_filters(ages: Floats, bank: Bank) -> Floats:
+    """Shape (d, w, f)."""
     octaves = np.log2(1 + ages.clip(0))
-    knots = np.linspace(0, max(octaves.max(), 1), max(2, round(octaves.max() / _OCTAVES) + 1))
+    knots = np.linspace(0, max(octaves.max(), 1), max(2, round(octaves.max() / bank.spacing) + 1))
     weights = (1 - np.abs(octaves[:, :, None] - knots) / knots[1]).clip(0)
     weights *= np.where(ages < 0, 0, np.diff(ages, prepend=ages[:, :1] - 1))[:, :, None]
     k = np.arange(len(knots))
-    weights = weights @ np.tril(_TAIL ** np.abs(k[:, None] - k))
+    weights = weights @ np.tril(bank.tail ** np.abs(k[:, None] - k))
     return np.asarray(weights / weights.sum(1, keepdims=True).clip(1e-9))
 
 

@@ -1,13 +1,12 @@
-"""Training the default model: fit two or three views of the plant, and average their kernels."""
+"""Training the default model: fit three or four views of the plant, and average their kernels."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from softsense.clock import Ticks
 from softsense.engine.auto.average import average
-from softsense.engine.auto.filters import delayed
+from softsense.engine.auto.filters import SHARP, SMOOTH, delayed
 from softsense.engine.auto.kernel import JITTER
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.auto.posterior import Results
@@ -17,10 +16,11 @@ from softsense.engine.auto.screening import distrust, flaw
 from softsense.engine.auto.view import Problem, Search, View
 from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Flags, Floats, Progress, Samples
+from softsense.gp.threads import parallel_map
 from softsense.settings.sensor import SensorSettings
 
 _REGIME_MARGIN = 10.0
-"""The nats by which regimes must beat both views that do without."""
+"""The nats by which regimes must beat all the views that do without."""
 _IGNORED = 1e6
 
 
@@ -70,25 +70,33 @@ def _views(
     problem: Problem, log_target: bool | None, progress: Progress
 ) -> tuple[list[View], Proposal | None]:
     """The view with regimes, if they earn their place, comes last."""
-
-    def stage(start: float, what: str) -> Callable[[float], None]:
-        progress(start, what)
-        return lambda share: progress(start + 0.28 * share, what)
-
     warp = Warp.log(problem.y) if log_target else Warp.linear(problem.y)
     # Results tied at a limit, such as "not detected", would draw the warp towards an infinite density there.
     tied = max(np.count_nonzero(problem.y == end) for end in (problem.y.min(), problem.y.max()))
     free = log_target is None and tied <= max(2, 0.03 * len(problem.y))
-    broad = Search(problem, None if free else warp).run(stage(0.05, "Weighing the tags"))
-    tick = stage(0.35, "Finding dead times and lags")
-    guess = scan(problem.H, broad.warp.forward(problem.y), problem.apart, problem.ages)
-    views = [broad, Search(problem, broad.warp, guess).run(tick)]
-    tick = stage(0.65, "Looking for regimes")
-    if proposal := propose(problem, broad):
-        regional = Search(problem, broad.warp, proposal.guess, proposal.zones).run(tick)
-        if regional.score > max(view.score for view in views) + _REGIME_MARGIN:
-            return [*views, regional], proposal
-    return views, None
+    progress(0.05, "Weighing the tags")
+    smooth = Search(problem, None if free else warp, SMOOTH).run(
+        lambda share: progress(0.05 + 0.35 * share, "Weighing the tags")
+    )
+    warp = smooth.warp
+    guess, proposal = (
+        scan(problem.H, warp.forward(problem.y), problem.apart, problem.ages),
+        propose(problem, smooth),
+    )
+    searches = [Search(problem, warp, SHARP), Search(problem, warp, guess)]
+    if proposal:
+        searches.append(Search(problem, warp, proposal.guess, proposal.zones))
+
+    def tick(share: float) -> None:
+        progress(0.45 + 0.5 * share, "Finding dead times, lags and regimes")
+
+    others = parallel_map(
+        lambda search: search.run(tick if search is searches[0] else None), searches, len(problem.y) > 150
+    )
+    *plain, last = views = [smooth, *others]
+    if proposal and last.score < max(view.score for view in plain) + _REGIME_MARGIN:
+        return plain, None
+    return views, proposal
 
 
 def _conditioned(model: AutoModel, samples: Samples, doubted: Floats) -> AutoModel:

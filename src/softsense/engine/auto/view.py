@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from softsense.engine.auto.evidence import Evidence, evidence
-from softsense.engine.auto.filters import SHAPES, USUAL_ROUNDING, apply_filters, bank, responses
+from softsense.engine.auto.filters import SHAPES, USUAL_ROUNDING, Bank, apply_filters, bank_filters, responses
 from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import JITTER, Kernel
 from softsense.engine.auto.scan import Guess
@@ -80,16 +80,16 @@ class Zones(NamedTuple):
 
 
 class Search:
-    """Without a `guess`, the view uses the fixed bank. With one, it learns a response for each input.
+    """The view uses a fixed bank of filters or, starting from a guess, learns a response for each input.
 
     Without a `warp`, it learns that too. With `zones`, each regime has gains of its own.
     """
 
     def __init__(
-        self, problem: Problem, warp: Warp | None, guess: Guess | None = None, zones: Zones | None = None
+        self, problem: Problem, warp: Warp | None, basis: Bank | Guess, zones: Zones | None = None
     ) -> None:
         self.problem, self.warp, self.zones = problem, warp, zones
-        self.bank = None if guess else bank(problem.ages)
+        self.bank = bank_filters(problem.ages, basis) if isinstance(basis, Bank) else None
         n, _, d = problem.H.shape
         f, parts = SHAPES if self.bank is None else self.bank.shape[2], 3 if zones else 2
         k, span = np.arange(f), problem.apart.max()
@@ -119,11 +119,11 @@ class Search:
         }
         self.base = _PARTS[:parts, None, None] - np.log(d) / 2 + np.zeros((d, f))
         start = {name: np.zeros(shape) for name, shape in self.shapes.items()}
-        if guess:
-            relevance = guess.relevance + 0.03
+        if isinstance(basis, Guess):
+            relevance = basis.relevance + 0.03
             self.base += 0.7 - 1.5 * np.sqrt(k) + _SPARSITY * np.log(relevance / relevance.mean())[:, None]
             self.blur = np.eye(f)
-            for name, value in {"delay": guess.delay, "spread": guess.spread}.items():
+            for name, value in {"delay": basis.delay, "spread": basis.spread}.items():
                 start[name] = (value - self.usual[name]) / _WIDTHS[name]
         else:
             self.base -= np.log(f) / 2
@@ -132,7 +132,7 @@ class Search:
 
         self.distrust = np.zeros(n)
 
-    def run(self, tick: Callable[[float], None] = lambda _: None) -> View:
+    def run(self, tick: Callable[[float], None] | None) -> View:
         """The best view found. `tick` hears the share of the work done."""
         x, shares = self.start, iter(np.linspace(0, 1, sum(_ITERATIONS)))
         for round_, iterations in enumerate(_ITERATIONS):
@@ -146,7 +146,7 @@ class Search:
                 method="L-BFGS-B",
                 bounds=[(-8, 8)] * len(x),
                 options={"maxiter": iterations, "ftol": 1e-6},
-                callback=lambda _: tick(next(shares)),
+                callback=lambda _: tick and tick(next(shares)),
             )
             x = best.x
         return self._view(self._terms(x), -best.fun)

@@ -209,3 +209,10 @@ def test_times_come_out_in_the_datas_own_clock(serving, train, plant, story, clo
             http.post(LABS, json={"sampled_at": sent, "value": answer["estimate"]}).json()["sampled_at"]
             == expected
         )
+
+
+def test_the_newest_results_are_listed_though_they_lie_before_the_trend(http, story):
+    story.send(http)
+    assert (
+        http.get("/sensors/phenol/trend?hours=0.01").json()["labs"] == http.get("/sensors/phenol/labs").json()
+    )

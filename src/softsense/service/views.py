@@ -67,9 +67,11 @@ def trend(runner: Runner, span: int) -> Json:
         # The steps are fixed in time, so that the line does not shimmer from one look to the next.
         edges = range(start - start % step + step, last.time + step, step)
         rows = [row for edge in edges for row in runner.journal.published(1, edge - step + 1, edge)]
+    # The newest results are listed even where they lie before the trend's start.
+    labs = max(runner.journal.verdicts(2000, start), runner.journal.verdicts(100), key=len)
     return {
         "estimates": [estimate(row, runner.times) for row in rows],
-        "labs": [decision(verdict, runner.times) for verdict in runner.journal.verdicts(2000, start)],
+        "labs": [decision(verdict, runner.times) for verdict in labs],
     }
 
 

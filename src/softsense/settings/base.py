@@ -72,7 +72,7 @@ class Section(BaseModel):
             fault = error.errors()[0]
             key = ".".join(map(str, fault["loc"]))
             cure = {
-                "extra_forbidden": "no such setting. Check its spelling, and its place: a key belongs to the [section] above it",
+                "extra_forbidden": "no such setting. Check its spelling, and the [section] above it",
                 "missing": "this setting is needed",
             }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
             raise SettingsError(": ".join(filter(None, [where, key, cure.rstrip(".")])) + ".") from None

@@ -56,7 +56,7 @@ export function drawTrend(svg, estimates, results, hours) {
   const { width, height } = svg.getBoundingClientRect();
   const rows = estimates.map(row => ({ ...row, at: place(row.time) }));
   const end = rows.at(-1)?.at, start = end - hours * 60 * MINUTE;
-  const labs = results.map(lab => ({ ...lab, at: place(lab.sampled_at) })).filter(lab => lab.value !== null && lab.at <= end);
+  const labs = results.map(lab => ({ ...lab, at: place(lab.sampled_at) })).filter(lab => lab.value !== null && lab.at >= start && lab.at <= end);
   // A rejected result may be ten times off. It is pinned to the edge, and does not set the scale.
   const values = [...rows.flatMap(row => [row.lower, row.upper]), ...labs.filter(isUsed).map(lab => lab.value)].filter(v => v !== null);
   if (!values.length) {

@@ -128,7 +128,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         lines = re.split(r"\r?\n", text)
         quoted = f" in {lines[int(place[1]) - 1][:80]!r}" if place else ""  # shows hidden characters
         raise SettingsError(
-            f'{path} is not valid TOML: {error}{quoted}. Put text in straight quotes, as in lab_delay = "4h", '
+            f"{path} is not valid TOML: {error}{quoted}. Put text in straight quotes, "
+            'as in lab_delay = "4h", '
             "and Windows paths in single ones, as in lab = 'C:\\exports\\lab.csv'."
         ) from None
 

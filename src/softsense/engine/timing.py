@@ -29,10 +29,9 @@ class Timing:
     @classmethod
     def of(cls, t: Ticks, known: Known, horizon: int | None) -> Self:
         period, pause = _usual_and_long(np.diff(t))
-        interval, wait = _usual_and_long(np.diff(np.unique(known.sampled)))
+        interval, wait = _usual_and_long(np.diff(np.unique(known.sampled)).astype(np.int64))
         overdue = min(
-            max(3 * interval, wait + interval)
-            + _usual_and_long(np.asarray(known.reported - known.sampled, np.int64))[1],
+            max(3 * interval, wait + interval) + _usual_and_long(known.reported - known.sampled)[1],
             _LONGEST,
         )
         if horizon is None:

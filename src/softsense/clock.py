@@ -81,6 +81,17 @@ class Clock:
             return np.asarray(self._placed(index).as_unit("ns").asi8)
         return np.asarray(index.to_numpy(np.int64) * self.row)
 
+    def moment(self, value: int | str, first: int, name: str) -> int:
+        """The setting `name` in ticks: a time, a row number, or a duration after the `first` row."""
+        try:
+            return self.tick(value)
+        except DataError as error:
+            try:
+                seconds(str(value))
+            except ValueError:
+                raise SettingsError(f"{name}: {error}") from None
+            return int(first) + self.span(value, name)
+
     def time(self, tick: int) -> Any:
         """A tick as the data would write it."""
         return int(tick) // SECOND if self.kind == "rows" else pd.Timestamp(int(tick), tz=self.tz)

@@ -1,7 +1,9 @@
 """Finding a tag by the name that a person typed."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from softsense.errors import DataError
 
@@ -11,8 +13,17 @@ def fold(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def find_name(wanted: str, names: Iterable[str], where: str) -> str:
-    """The one of `names` that `wanted` means, or an error that offers the nearest."""
+def same_unit(one: str, other: str) -> bool:
+    """Whether two spellings mean one unit, as "deg C" and "°C" do, or "m3/hr" and "m³/h"."""
+    a, b = (
+        re.sub(r"deg(rees?)?|(?<=h)r|[^\w/%]", "", normalize("NFKC", unit).casefold())
+        for unit in (one, other)
+    )
+    return a == b
+
+
+def find_name(wanted: str, names: Iterable[str], where: str, taken: Iterable[str] = ()) -> str:
+    """The one of `names` that `wanted` means, or an error that offers the nearest that is not `taken`."""
     folded = {}
     for name in names:
         if name == wanted:
@@ -20,7 +31,7 @@ def find_name(wanted: str, names: Iterable[str], where: str) -> str:
         folded[fold(name)] = name
     if fold(wanted) in folded:
         return folded[fold(wanted)]
-    if near := get_close_matches(fold(wanted), folded, n=3, cutoff=0.5):
+    if near := get_close_matches(fold(wanted), folded.keys() - map(fold, taken), n=3, cutoff=0.5):
         hint = f"Did you mean {' or '.join(repr(folded[key]) for key in near)}?"
     else:
         shown = [repr(name) for name in folded.values()]

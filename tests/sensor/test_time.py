@@ -41,7 +41,7 @@ def test_stepping_live_equals_the_replay_across_snapshots(any_bench, seed):
             live.observe(report.Index, report.quality, report.reported_at, report.sample_id)
         stepped.append(live.step(time, values))
         if row % 97 == 0:
-            live = sensor.start(live.snapshot())
+            live = sensor.start(snapshot=live.snapshot())
     stepped, replayed = pd.DataFrame(stepped), sensor.predict(process, lab)
     np.testing.assert_allclose(stepped[NUMBERS].astype(float), replayed[NUMBERS], rtol=0, atol=1e-9)
     assert list(stepped["reason"]) == list(replayed["reason"])

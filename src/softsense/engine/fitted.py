@@ -1,15 +1,18 @@
 """Everything that training fixes. This value is what a model file holds."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 from softsense.clock import Clock, Ticks
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.effects import Effects
 from softsense.engine.history import History
-from softsense.engine.intake import Intake, Recipe
+from softsense.engine.intake import Intake
 from softsense.engine.labs import Trained
 from softsense.engine.model import Floats
 from softsense.engine.paper import PaperModel
+from softsense.engine.recipe import Recipe
 from softsense.engine.rules import Rules
 from softsense.engine.status import Envelope
 from softsense.engine.timing import Timing
@@ -45,3 +48,9 @@ class Fitted:
     tail: History
     marks: Floats
     """For data without times, a digest of each training row, to tell those rows from a new file's."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two sensors that learned differently."""
+        learned = self.rules.centre, self.trained.sampled, self.trained.y, self.effects.steps
+        return hashlib.sha256(b"".join(array.tobytes() for array in learned)).hexdigest()

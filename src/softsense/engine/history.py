@@ -67,6 +67,9 @@ class History:
         """The newest row at or before each time; -1 where there is none."""
         return self.t[: self.size].searchsorted(t, "right") - 1
 
+    def usable_rows(self) -> Ticks:
+        return np.flatnonzero(self.usable[: self.size])
+
     def covers(self, t: Ticks, gap: int) -> Flags:
         """Whether the process is known at each time."""
         rows = self.row_at(t)

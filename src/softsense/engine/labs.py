@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from softsense.clock import NEVER, Ticks
 from softsense.engine.model import Floats
@@ -82,13 +83,17 @@ class Book:
     def next_due(self) -> int:
         return self.waiting[0].reported if self.waiting else NEVER
 
-    def post(self, sampled: int, reported: int, value: float | None, sample_id: str | None) -> Report:
+    def post(self, sampled: int, reported: int, value: float, sample_id: Any) -> Report:
+        """A value of NaN withdraws a result."""
         if len(self.waiting) >= MAX_ENTRIES:
             raise DataError(
                 f"{MAX_ENTRIES:,} lab results already await their reporting time. Send readings first."
             )
+        if isinstance(sample_id, float) and sample_id.is_integer():  # as a column with a gap holds them
+            sample_id = int(sample_id)
+        name = None if pd.isna(sample_id) else str(sample_id).strip() or None
         self.serial += 1
-        report = Report(reported, sampled, self.serial, value, sample_id)
+        report = Report(reported, sampled, self.serial, None if math.isnan(value) else value, name)
         heapq.heappush(self.waiting, report)
         return report
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softsense.clock import Ticks
+from softsense.engine.columnar import Columnar
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -18,20 +20,38 @@ Z95 = 1.959963984540054
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Lab results in the order reported, each with the process as it was when sampled."""
+class Known(Columnar):
+    """Lab results, each with its two times."""
 
     serial: Ticks
     """A number for each result, by which it can be forgotten."""
     sampled: Ticks
     reported: Ticks
     y: Floats
+
+    def newest(self, t: Ticks) -> Floats:
+        """At each time, the latest sample that was taken before it and reported by then. NaN if none."""
+        times, values = self._timeline
+        return values[times.searchsorted(t, "right")]
+
+    @cached_property
+    def _timeline(self) -> tuple[Ticks, Floats]:
+        usable = np.maximum(self.reported, self.sampled + 1)
+        order = np.argsort(usable, kind="stable")
+        sampled = self.sampled[order]
+        leader = np.maximum.accumulate(
+            np.where(sampled == np.maximum.accumulate(sampled), np.arange(len(order)), 0)
+        )
+        return usable[order], np.append(np.nan, self.y[order][leader])
+
+
+@dataclass(frozen=True)
+class Samples(Known):
+    """Results in the order reported, each with the process as it was when sampled."""
+
     H: Floats
     doubt: Floats
     """Variance that failed tags add to an estimate, in the target's unit squared."""
-
-    def __getitem__(self, rows: Flags) -> "Samples":
-        return Samples(*(column[rows] for column in vars(self).values()))
 
 
 class Forecast(NamedTuple):
@@ -65,6 +85,10 @@ class Tracker(Protocol):
     def worn(self) -> bool:
         """Whether errors have grown enough that a refit is advised."""
 
+    @property
+    def runs_free(self) -> bool:
+        """Whether each estimate feeds on earlier ones, so that none can be skipped."""
+
     def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast: ...
 
     def learn(self, sample: Samples) -> list[Verdict]:
@@ -76,4 +100,4 @@ class Tracker(Protocol):
         """Move the times of all remembered results."""
 
     def state(self) -> Any:
-        """A value that the model's `start` can resume from."""
+        """A value that a new tracker can resume from."""

@@ -1,44 +1,15 @@
 """The paper's model and its two comparisons, with y(t-1) built by one rule in training and in use."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from softsense import gp
 from softsense.clock import Ticks
-from softsense.engine.model import Z95, Flags, Floats, Forecast, Samples, Verdict
+from softsense.engine.model import Z95, Flags, Floats, Forecast, Known, Samples, Verdict
 
 _MAX_RESULTS = 256
-
-
-@dataclass(frozen=True)
-class Known:
-    """Lab results, to look up y(t-1) in."""
-
-    serial: Ticks
-    sampled: Ticks
-    reported: Ticks
-    y: Floats
-
-    def newest(self, t: Ticks) -> Floats:
-        """At each time, the latest sample that was taken before it and reported by then. NaN if none."""
-        times, values = self._timeline
-        return values[times.searchsorted(t, "right")]
-
-    def __getitem__(self, rows: slice | Ticks | Flags) -> "Known":
-        return Known(self.serial[rows], self.sampled[rows], self.reported[rows], self.y[rows])
-
-    @cached_property
-    def _timeline(self) -> tuple[Ticks, Floats]:
-        usable = np.maximum(self.reported, self.sampled + 1)
-        order = np.argsort(usable, kind="stable")
-        sampled = self.sampled[order]
-        leader = np.maximum.accumulate(
-            np.where(sampled == np.maximum.accumulate(sampled), np.arange(len(order)), 0)
-        )
-        return usable[order], np.append(np.nan, self.y[order][leader])
 
 
 @dataclass(frozen=True)
@@ -85,7 +56,7 @@ class PaperTracker:
     worn = False
 
     def __init__(self, model: PaperModel, state: PaperState | None) -> None:
-        self.model = model
+        self.model, self.runs_free = model, model.feedback == "estimate"
         state = state or PaperState(model.known, np.zeros(0, np.int64), np.zeros(0))
         self._known, self._t, self._estimates = state.known, state.t, state.estimates
 
@@ -98,7 +69,7 @@ class PaperTracker:
 
     def estimate(self, t: Ticks, F: Floats, doubt: Floats) -> Forecast:
         previous = self._known.newest(t)
-        if self.model.feedback == "estimate":
+        if self.runs_free:
             mean, variance, outside = self._run_free(t, F, previous)
         else:
             mean, variance, outside = self.model.mixture.blend(self.model.inputs(F, previous))
@@ -106,10 +77,7 @@ class PaperTracker:
         return Forecast(mean, std, mean - Z95 * std, mean + Z95 * std, np.zeros(len(t)), outside)
 
     def learn(self, sample: Samples) -> list[Verdict]:
-        known = self._known[-_MAX_RESULTS:]
-        self._known = Known(
-            *(np.append(getattr(known, f.name), getattr(sample, f.name)) for f in fields(known))
-        )
+        self._known = self._known[-_MAX_RESULTS:] + sample
         return [Verdict(int(sample.serial[0]), True, "")]
 
     def forget(self, serial: int) -> None:
@@ -117,7 +85,7 @@ class PaperTracker:
 
     def shift(self, ticks: int) -> None:
         known = self._known
-        self._known = Known(known.serial, known.sampled + ticks, known.reported + ticks, known.y)
+        self._known = replace(known, sampled=known.sampled + ticks, reported=known.reported + ticks)
 
     def _run_free(self, t: Ticks, F: Floats, seed: Floats) -> tuple[Floats, Floats, Flags]:
         """Feed back the estimate from one lab interval ago. Until there is one, a lab result stands in."""

@@ -40,6 +40,12 @@ class Rules:
     def precision(self) -> Floats:
         return np.asarray(np.linalg.inv(self.correlation), float)
 
+    def digest(self, values: Floats) -> Floats:
+        """One number for each row of tags, which other readings would almost surely change."""
+        tags = values.shape[1]
+        Z = (values - self.centre[:tags]) / self.scale[:tags]
+        return np.asarray(np.where(np.abs(Z) < 1e3, Z, 0.0) @ np.sqrt(np.arange(2, tags + 2)))
+
 
 def learn_rules(
     t: Ticks,

@@ -1,33 +1,34 @@
 """Good, uncertain or bad, and why."""
 
 from dataclasses import dataclass
-from enum import IntFlag
+from itertools import compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softsense.engine.guard import Codes, Fault
-from softsense.engine.intake import Recipe
 from softsense.engine.model import Flags, Floats
+from softsense.engine.recipe import Recipe
 from softsense.engine.rules import Rules
 
 
-class Condition(IntFlag):
-    """What can be amiss with an estimate, apart from its tags."""
+class Conditions(NamedTuple):
+    """What can be amiss with each estimate, apart from its tags."""
 
-    DOWN = 1
-    UNUSABLE = 2
-    TRAINING = 4
-    REFILLING = 8
-    OVERDUE = 16
-    WORN = 32
+    down: Flags
+    unusable: Flags
+    training: Flags
+    refilling: Flags
+    overdue: Flags
+    worn: Flags
 
 
 _WORDS = {
-    Condition.TRAINING: "in the training period",
-    Condition.REFILLING: "filters refilling after a start or stop",
-    Condition.OVERDUE: "lab result overdue",
-    Condition.WORN: "errors have grown: refit advised",
+    "training": "in the training period",
+    "refilling": "filters refilling after a start or stop",
+    "overdue": "lab result overdue",
+    "worn": "errors have grown: refit advised",
 }
 
 
@@ -69,33 +70,35 @@ class Envelope:
 
 
 def describe(
-    recipe: Recipe, conditions: Codes, faults: Codes | None, strays: Flags | None
+    recipe: Recipe, conditions: Conditions, faults: Codes | None, strays: Flags | None
 ) -> tuple[list[str], list[str]]:
     """The status and the reason of each row."""
-    if faults is None and strays is None and not np.count_nonzero(conditions):
-        return ["good"] * len(conditions), [""] * len(conditions)
+    amiss, n = np.array(conditions).T, len(conditions.down)
+    if faults is None and strays is None and not np.count_nonzero(amiss):
+        return ["good"] * n, [""] * n
     if faults is None:
-        faults = np.zeros((len(conditions), 0), np.int8)
+        faults = np.zeros((n, 0), np.int8)
     if strays is None:
-        strays = np.zeros((len(conditions), 0), bool)
-    signs = np.concatenate([conditions[:, None], faults, strays], axis=1)
+        strays = np.zeros((n, 0), bool)
+    signs = np.concatenate([amiss, faults, strays], axis=1)
     starts = [0, *((signs[1:] != signs[:-1]).any(1).nonzero()[0] + 1).tolist()]
     statuses, reasons = [], []
-    for start, end in zip(starts, [*starts[1:], len(signs)], strict=True):
-        status, reason = _words(recipe, Condition(int(conditions[start])), faults[start], strays[start])
+    for start, end in pairwise([*starts, n]):
+        holding = set(compress(Conditions._fields, amiss[start]))
+        status, reason = _words(recipe, holding, faults[start], strays[start])
         statuses += [status] * (end - start)
         reasons += [reason] * (end - start)
     return statuses, reasons
 
 
-def _words(recipe: Recipe, conditions: Condition, faults: Codes, strays: Flags) -> tuple[str, str]:
-    if Condition.DOWN in conditions:
+def _words(recipe: Recipe, conditions: set[str], faults: Codes, strays: Flags) -> tuple[str, str]:
+    if "down" in conditions:
         return "bad", "unit down or period excluded"
     parts = []
     for code in sorted(set(faults.tolist()) - {0}, reverse=True):
         names = _list([recipe.channels[j] for j in np.flatnonzero(faults == code)])
         parts.append(f"{names} {Fault(code).name.removeprefix('LONG_').lower().replace('_', ' ')}")
-    if Condition.UNUSABLE in conditions:
+    if "unusable" in conditions:
         return "bad", "; ".join(["too few sound tags", *parts])
     if strays.any():
         parts.append(

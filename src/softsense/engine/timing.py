@@ -7,8 +7,7 @@ import numpy as np
 
 from softsense.clock import SECOND, Ticks
 from softsense.engine.history import window_edges
-from softsense.engine.model import Floats
-from softsense.engine.paper import Known
+from softsense.engine.model import Floats, Known
 
 _HOUR = 3600 * SECOND
 _LONGEST = 3650 * 24 * _HOUR

@@ -8,7 +8,7 @@ import pandas as pd
 
 from softsense.clock import NEVER
 from softsense.engine.model import Progress
-from softsense.engine.training import LEAST_RESULTS
+from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.scoring.ledger import Ints, Ledger, identities
 from softsense.scoring.wording import count, moment

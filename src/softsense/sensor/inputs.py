@@ -1,17 +1,17 @@
-"""Choosing a sensor's inputs from a process table, and reading them from it."""
+"""Choosing a sensor's inputs from a process table."""
 
 import numpy as np
 import pandas as pd
 
 from softsense.clock import Clock, Ticks
-from softsense.engine.intake import Columns, Recipe
 from softsense.engine.model import Floats
+from softsense.engine.recipe import Recipe
 from softsense.errors import DataError, SettingsError
 from softsense.formula import Formula
 from softsense.names import find_name, fold
 from softsense.plantdata import Export
+from softsense.sensor.readings import readings_of
 from softsense.sensor.sampling import Filling
-from softsense.settings.base import seconds
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
@@ -30,41 +30,11 @@ def choose_inputs(
             f"{clock.time(times[-1])}"
             + (f", and --until is {settings.until}." if settings.until is not None else ".")
         )
-    derived = {name: Formula(text) for name, text in settings.derived.items()}
-    for name, formula in derived.items():
-        if fold(name) in map(fold, table.columns):
-            raise SettingsError(f"The derived input {name!r} has the name of a column. Give it another.")
-        if fold(settings.target) in map(fold, formula.names):
-            raise SettingsError(f"The derived input {name!r} uses the target, which is not known in time.")
-    for name in settings.tags:
-        find_name(name, [*table.columns, *derived], where)
-    barred = {find_name(name, [*table.columns, *derived], where) for name in settings.exclude}
-    if settings.include is None:
-        wanted = [name for name in table.columns if pd.api.types.is_numeric_dtype(table[name])]
-    else:
-        wanted = list(
-            dict.fromkeys(find_name(name, [*table.columns, *derived], where) for name in settings.include)
-        )
-    wanted = [name for name in wanted if name not in derived and fold(name) != fold(settings.target)]
-    excluded = tuple(
-        (moment(start, clock, times, "exclude_periods"), moment(end, clock, times, "exclude_periods"))
-        for start, end in settings.exclude_periods
+    full = _recipe(
+        _wanted(table, settings, where), table, settings, where, _excluded(settings, clock, times[0])
     )
-    if any(end < start for start, end in excluded):
-        raise SettingsError("exclude_periods: write each period's start before its end.")
-
-    def recipe(inputs: list[str]) -> Recipe:
-        made = {name: settings.derived[name] for name in inputs if name in derived}
-        sources = [tag for name in made for tag in derived[name].names if tag not in derived[name].text_names]
-        tags = [name for name in inputs if name not in made] + [
-            find_name(tag, table.columns, where) for tag in sources
-        ]
-        return Recipe(tuple(dict.fromkeys(tags)), made, tuple(inputs), settings.down_when, excluded)
-
-    # In order of name, so that the order of a file's columns changes nothing.
-    full = recipe(sorted({*wanted, *derived} - barred, key=fold))
-    readings, columns = read_columns(process, full, seen)
-    X, down = full.apply(times[:seen], readings, columns)
+    readings = readings_of(process, times, full, slice(seen))
+    X, down = full.apply(readings)
     if np.count_nonzero(~down) < 2:
         raise DataError("The unit is down, or the period excluded, in every training row. Check down_when.")
     flaws = {
@@ -75,11 +45,10 @@ def choose_inputs(
             flaws[name] = (
                 "it is a copy of the lab result, so it shows each result before the lab has reported it"
             )
-    notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
     if counter := _counter(table.columns[0], full, X):
         flaws[counter] = "it counts the rows"
-        notes.append(f"{counter} is not used: it counts the rows.")
-    if settings.down_when and not np.any(full.formulas[-1](columns) > 0):
+    notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
+    if settings.down_when and not np.any(full.formulas[-1](readings.named) > 0):
         notes.append(
             f"down_when ({settings.down_when}) holds in no training row. Check it, if the unit did stop."
         )
@@ -90,41 +59,51 @@ def choose_inputs(
         raise DataError(
             f"{len(inputs)} inputs is more than {MAX_INPUTS}. List the likely ones under `include`."
         )
-    return recipe(inputs), notes
+    return _recipe(inputs, table, settings, where, full.excluded), notes
 
 
-def read_columns(process: Export, recipe: Recipe, rows: int | None = None) -> tuple[Floats, Columns]:
-    """The recipe's numeric tags as a matrix, and the tags that its formulas name."""
-    table, where = process.table.iloc[:rows], process.named("the process table")
-
-    def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
-        values = table[find_name(tag, table.columns, where)]
-        if text:
-            return np.asarray(values.astype("string").to_numpy(object, na_value=None))
-        if values.notna().any() and not pd.api.types.is_numeric_dtype(values):
-            example = values.dropna().iloc[0]
-            raise DataError(
-                f"{tag!r} in {where} holds text, such as {example!r}, where numbers are needed. "
-                f"To use a text tag, compare it in a formula: `{tag}` == {example!r}."
-            )
-        return np.asarray(values.to_numpy(float, na_value=np.nan))
-
-    readings = np.empty((len(table), len(recipe.tags)))
-    for j, tag in enumerate(recipe.tags):
-        readings[:, j] = column(tag)
-    return readings, {tag: column(tag, tag in recipe.text_tags) for tag in recipe.named}
+def _wanted(table: pd.DataFrame, settings: SensorSettings, where: str) -> list[str]:
+    """The inputs that the settings ask for, sorted so that the order of a file's columns changes nothing."""
+    target, names = fold(settings.target), [*table.columns, *settings.derived]
+    for name, text in settings.derived.items():
+        if fold(name) in map(fold, table.columns):
+            raise SettingsError(f"The derived input {name!r} has the name of a column. Give it another.")
+        if target in map(fold, Formula(text).names):
+            raise SettingsError(f"The derived input {name!r} uses the target, which is not known in time.")
+    if settings.down_when and target in map(fold, Formula(settings.down_when).names):
+        raise SettingsError("down_when uses the target, which is not known in time. Use process tags.")
+    for name in settings.tags:
+        find_name(name, names, where)
+    barred = {find_name(name, names, where) for name in settings.exclude}
+    if settings.include is None:
+        tags = [name for name in table.columns if pd.api.types.is_numeric_dtype(table[name])]
+    else:
+        tags = [find_name(name, names, where) for name in settings.include]
+    return sorted({*(tag for tag in tags if fold(tag) != target), *settings.derived} - barred, key=fold)
 
 
-def moment(value: int | str, clock: Clock, times: Ticks, name: str) -> int:
-    """A time from the settings: a date, a row number, or a duration after the first row."""
-    try:
-        return clock.tick(value)
-    except DataError as error:
-        try:
-            seconds(str(value))
-        except ValueError:
-            raise SettingsError(f"{name}: {error}") from None
-        return int(times[0]) + clock.span(value, name)
+def _excluded(settings: SensorSettings, clock: Clock, first: int) -> tuple[tuple[int, int], ...]:
+    periods = tuple(
+        (clock.moment(start, first, "exclude_periods"), clock.moment(end, first, "exclude_periods"))
+        for start, end in settings.exclude_periods
+    )
+    if any(end < start for start, end in periods):
+        raise SettingsError("exclude_periods: write each period's start before its end.")
+    return periods
+
+
+def _recipe(
+    inputs: list[str],
+    table: pd.DataFrame,
+    settings: SensorSettings,
+    where: str,
+    excluded: tuple[tuple[int, int], ...],
+) -> Recipe:
+    made = {name: settings.derived[name] for name in inputs if name in settings.derived}
+    tags = [name for name in inputs if name not in made]
+    for formula in map(Formula, made.values()):
+        tags += [find_name(tag, table, where) for tag in formula.names if tag not in formula.text_names]
+    return Recipe(tuple(dict.fromkeys(tags)), made, tuple(inputs), settings.down_when, excluded)
 
 
 def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:

@@ -1,20 +1,20 @@
 """Running recorded rows and lab reports through the engine."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER, SECOND, Ticks
-from softsense.engine.core import BLOCK, Engine
-from softsense.engine.fitted import Fitted
-from softsense.engine.intake import Columns
-from softsense.engine.model import Flags, Floats, Progress
+from softsense.engine import Fitted, Live
+from softsense.engine.core import Engine
+from softsense.engine.memory import Memory
+from softsense.engine.model import Flags, Progress
+from softsense.engine.recipe import BLOCK
 from softsense.gp import one_blas_thread
 from softsense.sensor.records import Records
-
-NUMBERS = ("estimate", "std", "lower", "upper", "correction")
 
 
 @dataclass(frozen=True)
@@ -27,62 +27,74 @@ class Replay:
     """Each lab report, with its outcome and the reason."""
 
 
-def replay(fitted: Fitted, records: Records, progress: Progress, rows: Ticks | None) -> Replay:
-    engine, worked = Engine(fitted), _worked(len(records.times), rows)
-    n = int(worked.sum())
+def replay(engine: Engine, records: Records, progress: Progress, rows: Ticks | None) -> Replay:
+    """Feed a new engine the records. It estimates at the positions `rows`, or at all."""
+    desk, clock = engine.desk, records.clock
+    worked = _worked(len(records.times), None if desk.tracker.runs_free else rows)
     results = records.results.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
-    reports = list(
-        zip(
-            *(results[name].tolist() for name in ("sampled_at", "reported_at", "value", "sample_id")),
-            strict=True,
-        )
-    )
-    reported, first_serial, posted = results["reported_at"].to_numpy(np.int64), engine.book.serial + 1, 0
+    reports, reported = _reports(results), results["reported_at"].to_numpy(np.int64)
     outcomes = [("pending", "not reported by the last row")] * len(reports)
-    numbers, lab_age, training = np.empty((len(NUMBERS), n)), np.empty(n), np.empty(n, bool)
-    status: list[str] = []
-    reason: list[str] = []
+    blocks, first_serial, posted = [], desk.book.serial + 1, 0
     with one_blas_thread():
-        for taken, t, readings, columns in blocks(fitted, records):
-            progress(taken.start / len(worked), "Replaying")
-            due = int(reported.searchsorted(t[-1], "right"))
-            for sampled, known, value, sample_id in reports[posted:due]:
-                name = None if pd.isna(sample_id) else sample_id
-                engine.book.post(sampled, known, None if value != value else value, name)
+        for part, readings in records.readings(engine.fitted.recipe).blocks():
+            progress(part.start / len(worked), "Replaying")
+            due = int(reported.searchsorted(readings.t[-1], "right"))
+            for report in reports[posted:due]:
+                desk.book.post(*report)
             posted = due
-            block = engine.run(t, readings, columns, only=None if rows is None else worked[taken])
-            part = slice(len(status), len(status) + len(block.status))
-            numbers[:, part], lab_age[part], training[part] = block.numbers, block.lab_age, block.training
-            status += block.status
-            reason += block.reason
-            for report, outcome, why in engine.decided:
-                outcomes[report.serial - first_serial] = outcome, why
-            engine.decided.clear()
+            blocks.append(engine.run(readings, None if rows is None else worked[part]))
+            for decided, outcome, why in desk.decided:
+                outcomes[decided.serial - first_serial] = outcome, why
+            desk.decided.clear()
     progress(1.0, "Replaying")
 
-    clock = fitted.clock
-    estimates = pd.DataFrame(dict(zip(NUMBERS, numbers, strict=True)), clock.times(records.times[worked]))
-    estimates.insert(4, "status", status)
-    estimates.insert(5, "reason", reason)
+    numbers, status, reason, lab_age, training = zip(*blocks, strict=True)
+    estimate, std, lower, upper, correction = np.hstack(numbers)
+    columns = {
+        "estimate": estimate,
+        "std": std,
+        "lower": lower,
+        "upper": upper,
+        "status": list(chain(*status)),
+        "reason": list(chain(*reason)),
+        "correction": correction,
+        "lab_age": np.hstack(lab_age).clip(0) / SECOND,
+        "training": np.hstack(training),
+    }
     labs = results.assign(
         sampled_at=clock.times(results["sampled_at"].to_numpy(np.int64)),
         reported_at=clock.times(np.where(reported < NEVER, reported, 0)).where(reported < NEVER),
         outcome=[outcome for outcome, _ in outcomes],
         reason=[why for _, why in outcomes],
     )
-    estimates = estimates.assign(lab_age=np.maximum(lab_age, 0) / SECOND, training=training)
-    return Replay(_picked(estimates, worked, rows), labs)
+    return Replay(_picked(pd.DataFrame(columns, clock.times(records.times[worked])), worked, rows), labs)
+
+
+def carry_on(fitted: Fitted, records: Records, progress: Progress) -> Live:
+    """A live sensor that has been through the records."""
+    engine, last = Engine(fitted), int(records.times[-1])
+    replay(engine, records, progress, np.zeros(0, np.int64))
+    for sampled, reported, value, name in _reports(records.results[records.results["reported_at"] > last]):
+        # The newest result has no next sample to be known by, but it is in hand.
+        engine.desk.book.post(sampled, max(sampled, last + 1) if reported == NEVER else reported, value, name)
+    readings = records.readings(fitted.recipe, slice(-1, None))
+    values = dict(zip(fitted.recipe.tags, readings.values[0], strict=True))
+    return Live(engine, values | {tag: column[0] for tag, column in readings.named.items()})
 
 
 def regime_weights(fitted: Fitted, records: Records, rows: Ticks | None) -> pd.DataFrame:
-    engine, parts, worked = Engine(fitted), [], _worked(len(records.times), rows)
-    for taken, t, readings, columns in blocks(fitted, records):
-        clean, F, _, _ = engine.take(t, readings, columns, only=worked[taken])
-        parts.append(np.where(clean.usable[:, None], fitted.model.weights(F), np.nan))
-    weights = _picked(
-        pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[worked])), worked, rows
-    )
-    return weights.set_axis(pd.RangeIndex(1, weights.shape[1] + 1, name="regime"), axis=1)
+    memory, parts, worked = Memory(fitted), [], _worked(len(records.times), rows)
+    for part, readings in records.readings(fitted.recipe).blocks():
+        taken = memory.take(readings, worked[part])
+        parts.append(np.where(taken.rows.usable[:, None], fitted.model.weights(taken.F), np.nan))
+    regimes = pd.RangeIndex(1, parts[0].shape[1] + 1, name="regime")
+    weights = pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[worked]), regimes)
+    return _picked(weights, worked, rows)
+
+
+def _reports(results: pd.DataFrame) -> list[tuple[int, int, float, Any]]:
+    names = "sampled_at", "reported_at", "value", "sample_id"
+    return list(zip(*(results[name].tolist() for name in names), strict=True))
 
 
 def _worked(n: int, rows: Ticks | None) -> Flags:
@@ -94,15 +106,3 @@ def _worked(n: int, rows: Ticks | None) -> Flags:
 
 def _picked(table: pd.DataFrame, worked: Flags, rows: Ticks | None) -> pd.DataFrame:
     return table if rows is None else table.iloc[worked.cumsum()[rows] - 1]
-
-
-def blocks(fitted: Fitted, records: Records) -> Iterator[tuple[slice, Ticks, Floats, Columns]]:
-    readings, columns = records.readings(fitted.recipe)
-    for start in range(0, len(readings), BLOCK):
-        part = slice(start, start + BLOCK)
-        yield (
-            part,
-            records.times[part],
-            readings[part],
-            {tag: values[part] for tag, values in columns.items()},
-        )

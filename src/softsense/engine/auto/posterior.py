@@ -1,19 +1,20 @@
 """The Gaussian process conditioned on lab results, which can be added and removed as they come."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
 from softsense.clock import Ticks
 from softsense.engine.auto.kernel import Kernel
-from softsense.engine.model import Flags, Floats
+from softsense.engine.columnar import Columnar
+from softsense.engine.model import Floats
 
 _PANEL = 256
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(Columnar):
     """Lab results in the order in which they became known."""
 
     serial: Ticks
@@ -27,17 +28,6 @@ class Results:
     """The summed variance of the step changes that came before each result."""
     surprise: Floats
     """The squared error of the estimate made when it was sampled, over that estimate's variance."""
-
-    def __len__(self) -> int:
-        return len(self.u)
-
-    def __getitem__(self, rows: slice | Ticks | Flags) -> "Results":
-        return Results(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def __add__(self, other: "Results") -> "Results":
-        return Results(
-            *(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self))
-        )
 
 
 class Posterior:

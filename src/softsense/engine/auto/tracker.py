@@ -33,6 +33,8 @@ class AutoState:
 
 
 class AutoTracker:
+    runs_free = False
+
     def __init__(self, model: AutoModel, state: AutoState | None) -> None:
         self.model = model
         self._last_trained = int(model.results.serial.max())

@@ -1,0 +1,49 @@
+"""A recipe's tags, out of a process table, in the units that the sensor knows."""
+
+import numpy as np
+import pandas as pd
+
+from softsense.clock import Ticks
+from softsense.engine.recipe import Readings, Recipe
+from softsense.errors import DataError
+from softsense.names import find_name, fold, same_unit
+from softsense.plantdata import Export
+
+
+def readings_of(process: Export, times: Ticks, recipe: Recipe, rows: slice) -> Readings:
+    table, where = process.table.iloc[rows], process.named("the process table")
+
+    def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
+        values = table[find_name(tag, table.columns, where, taken=recipe.all_tags)]
+        if text:
+            return np.asarray(values.astype("string").to_numpy(object, na_value=None))
+        if not pd.api.types.is_numeric_dtype(values) and values.notna().any():
+            example = values.dropna().iloc[0]
+            raise DataError(
+                f"{tag!r} in {where} holds text, such as {example!r}, where numbers are needed. "
+                f"To use a text tag, compare it in a formula: `{tag}` == {example!r}."
+            )
+        return np.asarray(values.to_numpy(float, na_value=np.nan))
+
+    values = np.empty((len(table), len(recipe.tags)))
+    for j, tag in enumerate(recipe.tags):
+        values[:, j] = column(tag)
+    return Readings(times[rows], values, {tag: column(tag, tag in recipe.text_tags) for tag in recipe.named})
+
+
+def unit_of(export: Export, tag: str) -> str:
+    return next((unit for name, unit in export.units.items() if fold(name) == fold(tag)), "")
+
+
+def require_unit(export: Export, tag: str, trained: str) -> None:
+    if (unit := unit_of(export, tag)) and not same_unit(unit, trained):
+        raise DataError(
+            f"{export.named('The table')} gives {tag} in {unit!r}, but the sensor was trained on it in "
+            f"{trained!r}. Export it in that unit, spelled that way, or train again."
+        )
+
+
+def require_one_unit(process: Export, recipe: Recipe) -> None:
+    for tag, sentence in process.mixed_units.items():
+        if fold(tag) in map(fold, recipe.all_tags):
+            raise DataError(f"{sentence}. Export it in one unit, or leave it out with --exclude.")

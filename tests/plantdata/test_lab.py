@@ -119,7 +119,7 @@ def test_a_historian_in_utc_meets_a_lab_in_local_time(write):
 def test_times_that_do_not_overlap_are_both_shown(exports, write):
     process, lab = (
         read_export(exports / "pi-sampled.csv"),
-        read_export(write("time,C4", "2023-01-20,1"), role="lab"),
+        read_export(write("time,C4", "2023-01-20 06:00,1"), role="lab"),
     )
     with pytest.raises(DataError, match=f"do not overlap.*2023-01-20.*{D} 06:00:00 to {D} 06:05:00"):
         align_lab(process, lab)
@@ -158,3 +158,107 @@ def test_samples_that_lost_their_hours_are_not_taken_for_corrections(write):
     with pytest.raises(DataError, match="no time of day"):
         reports(write("Sampled,C4", *(f"{day},{value}" for day in days for value in (0.5, 0.6, 0.7))))
     assert len(reports(write("Sampled,C4", *(f"{day},0.5" for day in days), f"{days[0]},0.6"))) == 6
+
+
+@pytest.fixture
+def hourly():
+    return read_export(pd.DataFrame({"A": np.arange(120.0)}, pd.date_range(D, periods=120, freq="h")))
+
+
+DAYS = ["2024-03-15", "2024-03-16", "2024-03-17"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["time,C4", *(f"{day},0.5" for day in DAYS)],
+        ["Sample ID,Sampled,C4", *(f"S{i},{day},0.5" for i, day in enumerate(DAYS))],
+        ["Sampled,C4", f"{DAYS[0]},0.5", f"{DAYS[1]} 06:00,0.5", f"{DAYS[2]} 06:00,0.5"],
+        ["Sampled,C4", "45366,0.5", "45367,0.5", "45368,0.5"],
+        ["year,month,day,C4", "2024,3,15,0.5", "2024,3,16,0.5", "2024,3,17,0.5"],
+    ],
+    ids=["dates", "with ids", "one among times", "day numbers", "in parts"],
+)
+def test_a_sample_with_only_a_date_is_not_taken_for_midnight(write, hourly, lines):
+    path = write(*lines)
+    for source in (path, read_table(path), read_table(path)["C4"]):
+        with pytest.raises(DataError, match=f"no time of day for the sample of {D}.*--sample-time"):
+            align_lab(hourly, read_export(source, role="lab"))
+        timed = align_lab(hourly, read_export(source, ReadSettings(sample_time="6:00"), role="lab"))
+        assert [str(time) for time in timed.table.index] == [f"{day} 06:00:00" for day in DAYS]
+    assert list(read_table(path, sample_time="06:00").index) == list(timed.table.index)
+
+
+def test_dates_alone_fit_a_daily_process_table_and_no_other(write):
+    lab = read_export(write("Date,C4", *(f"{day},0.5" for day in DAYS)), role="lab")
+    daily = write("Date,A", *(f"{day},1" for day in DAYS))
+    process = read_export(daily, ReadSettings(sample_time="06:00"), role="process")
+    assert list(align_lab(process, lab).table.index) == list(process.table.index)
+    with pytest.raises(DataError, match="--sample-time"):
+        align_lab(read_export(write("time,A", *(f"{day} 09:00,1" for day in DAYS))), lab)
+
+
+@pytest.mark.parametrize("step", ["8h", "12h"])
+def test_a_midnight_that_a_spreadsheet_shows_as_a_date_is_midnight(workbook, hourly, step):
+    times = pd.date_range(D, periods=9, freq=step)
+    rows = [[time, time + pd.Timedelta(step), 0.5] for time in times]
+    lab = align_lab(hourly, read_export(workbook(lab=[["Sampled", "Reported", "C4"], *rows]), role="lab"))
+    assert list(lab.table.index) == list(times)
+    assert list(lab.table["reported_at"]) == list(times + pd.Timedelta(step))
+
+
+def test_a_midnight_that_is_written_out_is_taken_at_its_word(write, hourly):
+    lab = read_export(write("time,C4", *(f"{day} 00:00,0.5" for day in DAYS)), role="lab")
+    assert list(align_lab(hourly, lab).table.index) == list(pd.to_datetime(DAYS))
+
+
+def test_one_reporting_date_among_times_counts_from_the_end_of_its_day(write):
+    lines = [f"{D} 06:00,{D} 08:00,1", f"{D} 22:00,{DAYS[1]},2", f"{DAYS[2]} 06:00,{DAYS[2]} 08:00,3"]
+    path = write("Sampled,Reported,C4", *lines)
+    for source in (path, read_table(path)):
+        assert reports(source)["reported_at"].dt.strftime("%d %H").tolist() == ["15 08", "17 00", "17 08"]
+
+
+def test_one_sampling_time_cannot_stand_for_several_samples_a_day(write):
+    path = write("Sampled,C4", *(f"{day},{value}" for day in DAYS for value in (0.5, 0.6)))
+    with pytest.raises(DataError, match="no time of day"):
+        reports(path, sample_time="06:00")
+
+
+def test_epoch_times_are_not_matched_with_a_lab_whose_zone_is_unknown(exports, write):
+    path, lab = exports / "epoch-ms-newest-first.csv", write("sampled,reported,C4", f"{D} 07:02,{D} 09:00,1")
+    local = read_export(lab, ReadSettings(lab_timezone="Europe/Berlin"), role="lab")
+    for source in (path, read_table(path)):
+        with pytest.raises(DataError, match=r"epoch times.*--lab-timezone"):
+            align_lab(read_export(source), read_export(lab, role="lab"))
+        found = lab_reports(align_lab(read_export(source), local), "C4")
+        assert [str(time) for time in found.iloc[0, :2]] == [f"{D} 06:02:00", f"{D} 08:00:00"]
+        assert str(read_table(source, timezone="Europe/Berlin").index[0]) == f"{D} 07:00:00+01:00"
+
+
+def test_a_lab_in_epoch_times_needs_a_process_whose_zone_is_known(exports, write):
+    lab = read_export(write("time,C4", "1710482520,0.5"), role="lab")
+    with pytest.raises(DataError, match=r"epoch times.* --timezone"):
+        align_lab(read_export(exports / "pi-sampled.csv"), lab)
+    assert align_lab(read_export(exports / "epoch-ms-newest-first.csv"), lab).table.index[0].hour == 6
+    zoned = read_export(write("time,A", f"{D} 07:00+01:00,1", f"{D} 08:00+01:00,2"))
+    assert str(align_lab(zoned, lab).table.index[0]) == f"{D} 07:02:00+01:00"
+
+
+def test_units_are_not_mixed_across_files_or_through_a_plain_table(write):
+    files = [
+        write(
+            "Sample ID,time,component,result,unit", f"{n},{D} {n}:00,C4,5,{unit}", f"{n},{D} {n}:00,RVP,6,kPa"
+        )
+        for n, unit in ((10, "wt%"), (14, "ppm"))
+    ]
+    for source in (files, read_table(files)):
+        with pytest.raises(DataError, match="'wt%' and 'ppm'"):
+            reports(source)
+        assert len(reports(source, "RVP")) == 2
+
+
+def test_the_serial_numbers_of_samples_are_not_process_rows(write):
+    process = read_export(write("A,B", *(f"{i},1" for i in range(30))))
+    with pytest.raises(DataError, match="3 results and no times"):
+        align_lab(process, read_export(write("No.,C4", "1,0.5", "2,0.6", "4,0.7"), role="lab"))

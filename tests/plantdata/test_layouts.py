@@ -57,7 +57,8 @@ def test_units_and_descriptions_are_kept(exports):
         ["A,B,When", f"1.5,10,{T0}", f"2.5,20,{T1}"],
         ["Time,Date,A,B", "06:00,2024-03-15,1.5,10", "06:01,,2.5,20"],
         ["year,month,day,hour,minute,A,B", "2024,3,15,6,0,1.5,10", "2024,3,15,6,1,2.5,20"],
-        ["start,end,A,B", f"{T0},{T1},1.5,10", f"{T1},{T2},2.5,20"],
+        ["start,end,A,B", f"2024-03-15 05:59,{T0},1.5,10", f"{T0},{T1},2.5,20"],  # known at its end
+        ["first,second,A,B", f"{T0},{T1},1.5,10", f"{T1},{T2},2.5,20"],
         ["time,A,End time,B", f"{T0},1.5,{T2},10", f"{T1},2.5,{T2},20"],
         ["time,A,B,Quality", *(line + ",Good" for line in BODY)],
         ["time|A|B", f"{T0}|1.5|10", f"{T1}|2.5|20"],
@@ -132,6 +133,23 @@ def test_files_of_one_tag_each_do_not_overwrite_each_other(write):
         read_table(*(write("Time,Value", f"{T0},{n}", f"{T1},{n}") for n in (1, 2)))
 
 
+def test_two_units_with_the_same_tag_names_do_not_overwrite_each_other(write):
+    one = write("time,A,B", *BODY)
+    with pytest.raises(DataError, match="different values, and both call their column 'B'"):
+        read_table(one, write("time,A,B", f"{T0},1.5,70", f"{T1},2.5,60"))
+    assert read_table(one, write("time,A,B", f"{T0},1.52,10", f"{T1},2.48,20"))["A"].tolist() == [1.52, 2.48]
+
+
+def test_a_tag_in_two_units_of_measure_is_marked_even_in_a_plain_table(write):
+    files = [write("time,A,B", ",°C,kg/h", BODY[0]), write("time,A,B", ",degC,t/h", BODY[1])]
+    for source in (files, read_table(files)):
+        assert read_export(source).mixed_units == {"B": "The files give B in 'kg/h' and 't/h'"}
+
+
+def test_a_line_without_its_last_empty_fields_is_read(write):
+    assert_array_equal(read_table(write("time,A,B", BODY[0], f"{T1},2.5")), [[1.5, 10], [2.5, np.nan]])
+
+
 def test_sheets_join_and_notes_are_left_out(workbook):
     first, second = (datetime.fromisoformat(t) for t in (T0, T1))
     path = workbook(
@@ -173,6 +191,7 @@ def test_a_pandas_table_keeps_its_own_row_numbers():
         ([""], "no rows of data"),
         (["time,A,B"], "no rows of data"),
         (["time,A,B", f"{T0},1,5,10"], "line 2: expected 3 fields and found 4"),
+        (["time,A,B", BODY[0], f"{T1},10.1", f"{T2},2,10"], "line 3: expected 3 fields and found 2"),
         (["time,A,B", BODY[0], "time,B,A", BODY[1]], "line 3: a second header"),
         (["Tag," + ",".join([T0, T1, T2]), "A,1,2,3", "B,4,5,6"], "Transpose"),
         (["time,A", "########,1", "########,2"], "holds no times"),

@@ -87,3 +87,15 @@ def test_a_file_for_each_tag_joins_onto_one_grid(write):
 def test_a_long_table_is_held_across_the_boundary_of_two_files(long):
     table = read_table(long(("A", 2, 3), ("A", 3, 4)), long(("A", 0, 1), ("B", 0, 9), ("A", 1, 2)))
     assert_array_equal(table.T, [[1, 2, 3, 4], [9, 9, 9, 9]])
+
+
+def test_a_sampled_file_that_ends_early_is_not_held_to_the_end(write):
+    one = write("time,A", *(f"{at(t)},{t}" for t in range(60)))
+    two = write("time,B", *(f"{at(t + 0.5)},{t}" for t in range(10)))
+    table = read_table(one, two)
+    assert table["B"][at(10)] == 9 and table["B"][at(12) :].isna().all()
+
+
+def test_a_long_table_that_lost_its_seconds_shows_no_value_early(long):
+    table = read_table(long(*((tag, i // 3, i) for i in range(12) for tag in "AB")))
+    assert table["A"].tolist() == list(range(12)) and table["A"][at(1)] == 3

@@ -112,6 +112,11 @@ def test_offsets_are_honoured(timed):
         read_table(timed("2024-03-15 06:00Z"), timed("2024-03-15 06:01"))
 
 
+def test_epoch_times_are_not_joined_with_times_of_no_zone(timed):
+    with pytest.raises(DataError, match="--timezone"):
+        read_table(timed(1710482400), timed("2024-03-15 07:01"))
+
+
 def test_epoch_times_are_utc_once_a_zone_is_named(timed):
     assert spelled(read_table(timed(1710482400), timezone="Asia/Shanghai")) == ["2024-03-15 14:00:00+08:00"]
 
@@ -159,6 +164,7 @@ def test_a_stray_date_is_dropped_and_named(timed, stray):
 def test_the_time_column_can_be_named(write):
     path = write("start,end,A", "2024-03-15 06:00,2024-03-15 07:00,1")
     assert read_table(path, time_column="END").index[0].hour == 7
+    assert read_table(path, time_column="Start").index[0].hour == 6
     with pytest.raises(DataError, match="Did you mean 'end'"):
         read_table(path, time_column="ends")
 

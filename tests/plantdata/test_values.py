@@ -118,6 +118,11 @@ def test_the_same_numbers_are_real_near_the_rest_or_alone(values):
     assert_array_equal(read_table(pd.DataFrame({"A": values}))["A"], values)
 
 
+def test_every_huge_number_is_missing_however_many_there_are():
+    export = read_export(pd.DataFrame({"A": [1.5, *np.linspace(1e30, 3e38, 20)]}))
+    assert export.table["A"].count() == 1 and export.dropped["cells"].sum() == 20
+
+
 def test_more_sentinels_can_be_named(column):
     export = read_export(column("-1", "0.5"))
     assert_array_equal(read_table(export.table, sentinels=[-1])["A"], [NAN, 0.5])

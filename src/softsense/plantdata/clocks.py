@@ -17,7 +17,7 @@ from softsense.plantdata.cells import as_text, decimal_marks, read_numbers, samp
 from softsense.plantdata.header import kind
 from softsense.plantdata.sheet import Column, Sheet
 from softsense.plantdata.stamps import DAY, NEVER, SECOND, Stamps, Ticks
-from softsense.plantdata.vocabulary import TIMES, is_timing, key, split_heading
+from softsense.plantdata.vocabulary import ENDS, STARTS, TIMES, is_timing, key, split_heading
 
 
 @dataclass(eq=False)
@@ -34,6 +34,21 @@ class TimeColumn:
         ticks = self.stamps.readings[self.order]
         return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
 
+    def untimed(self) -> NDArray[np.bool_]:
+        """The rows whose time of day is unknown, as opposed to a midnight that is written as a bare date."""
+        ticks = self.stamps.readings[self.order]
+        if self.stamps.bare is None:
+            return np.zeros(len(ticks), bool)
+        bare: NDArray[np.bool_] = self.stamps.bare & (ticks != NEVER)
+        timed = np.unique(ticks[~bare & (ticks != NEVER)])
+        if not bare.any() or not (timed % DAY).all() or not len(timed):
+            return bare
+        # Spreadsheets leave out 00:00. Then the bare dates fall into step with the times around them.
+        step = np.median(np.diff(np.union1d(timed, ticks[bare])))
+        beside = timed.take(np.add.outer([-1, 0], timed.searchsorted(ticks[bare])), mode="clip")
+        in_step = np.isclose(abs(beside - ticks[bare]), step, rtol=0.05).any(axis=0)
+        return np.asarray(bare & (in_step.mean() <= 0.5))
+
     def resolve(self) -> tuple[Ticks, tzinfo | None]:
         """The times, once the order is settled: in UTC with a zone to show them in, or on the wall clock."""
         wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
@@ -41,7 +56,7 @@ class TimeColumn:
             utc = re.search(
                 r"(?i)(?<![a-z])(?:utc|gmt)(?! ?[-+])", f"{self.column.heading} {self.column.unit}"
             )
-            return wall, self.stamps.zone or (UTC if utc else None)
+            return wall, self.stamps.zone or (UTC if utc or self.stamps.epoch else None)
         known = wall != NEVER
         if (bare := known & (offsets == NEVER)).any():
             row = int(bare.argmax())
@@ -68,7 +83,7 @@ def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
                 raise
     kinds = {column: _kind(column) for column in sheet.columns}
     dated = [column for column in sheet.columns if kinds[column] == "d" and column.meaning != "sample"]
-    found = [TimeColumn(sheet, c, _from_dates(c)) for c in dated]
+    found = [TimeColumn(sheet, c, _from_dates(sheet, c)) for c in dated]
     for column in sheet.columns:
         named = column is chosen or column.meaning in TIMES
         if kinds[column] == "n" and (not dated or column is chosen or column.meaning in TIMES[:2]):
@@ -115,8 +130,11 @@ def _kind(column: Column) -> str:
     return max("nct", key=letters.count) if letters else " "
 
 
-def _from_dates(column: Column) -> Stamps:
-    return (stamps.from_text if pa.types.is_string(column.cells.type) else stamps.from_typed)(column.cells)
+def _from_dates(sheet: Sheet, column: Column) -> Stamps:
+    if pa.types.is_string(column.cells.type):
+        return stamps.from_text(column.cells)
+    dates = "dates_only" in sheet.attrs and column.meaning != "reported"
+    return stamps.from_typed(column.cells, dates=dates, epoch="epoch" in sheet.attrs)
 
 
 def _numbers(column: Column) -> NDArray[np.float64]:
@@ -164,14 +182,15 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
     numbers = pd.DataFrame({unit: _numbers(column) for unit, column in parts.items()})
     times = pd.to_datetime(numbers.where(numbers.abs() < 3000), errors="coerce")
     sheet.columns = [column for column in sheet.columns if column not in parts.values()]
-    return [TimeColumn(sheet, parts["year"], stamps.from_typed(pa.chunked_array([pa.array(times)])))]
+    typed = stamps.from_typed(pa.chunked_array([pa.array(times)]), dates="hour" not in parts)
+    return [TimeColumn(sheet, parts["year"], typed)]
 
 
 def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn]) -> None:
     """If this column holds times of day, add them to the nearest column of bare dates."""
     if letter != "c" and not (letter == "n" and (is_timing(column.heading) or key(column.heading) == "hour")):
         return
-    dates = [time for time in found if time.stamps.dates_only or _at_midnight(time.stamps)]
+    dates = [time for time in found if _at_midnight(time.stamps)]
     nearest = min(dates, key=lambda time: abs(time.column.place + 0.1 - column.place), default=None)
     if letter == "c":
         clock = stamps.from_clock(column.cells)
@@ -198,9 +217,12 @@ def _at_midnight(column: Stamps) -> bool:
 
 def main_time(sheet: Sheet, times: list[TimeColumn], used: Sequence[TimeColumn] = ()) -> TimeColumn:
     """The column that says when a row was measured: by its heading, or else the earliest."""
+    # An average over a period is not known until the period's end.
+    period = any(STARTS.fullmatch(key(time.column.heading)) for time in times)
 
     def rank(time: TimeColumn) -> tuple[int, float]:
-        by_heading = {"sampled": 0, "time": 1, "reported": 3}.get(time.column.meaning, 2)
+        otherwise = 2 if period and ENDS.fullmatch(key(time.column.heading)) else 3
+        by_heading = {"sampled": 0, "time": 1, "reported": 4}.get(time.column.meaning, otherwise)
         return by_heading, time.column.place if by_heading < 2 else time.middle()
 
     main = min(times, key=rank)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -19,7 +20,7 @@ from pyarrow import csv as arrow
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.aligned import split_aligned
-from softsense.plantdata.cells import decimal_marks
+from softsense.plantdata.cells import decimal_marks, read_numbers
 from softsense.plantdata.export import Account
 from softsense.plantdata.header import HEAD_ROWS, Header, Row, find_header, kind
 from softsense.plantdata.sheet import Sheet, headed
@@ -208,6 +209,7 @@ def _squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Callable[[
     stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
     writer = csv.writer(stream)
     short: list[int] = []
+    recent: deque[Row] = deque(maxlen=30)
     filled = False
     for count, ((line, row), after) in enumerate(pairwise(chain(rows, [(0, ())])), 1):
         if len(row) > width and "".join(row[width:]).strip() and not row[0].startswith("#"):
@@ -222,11 +224,33 @@ def _squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Callable[[
                 break
             if len(row) > 1 and "".join(row).strip():
                 short.append(line)
+                if len(short) <= 20 and _has_slid(row, recent):  # with more, it is the writer's habit
+                    raise DataError(
+                        f"{path}, line {line}: expected {width} fields and found {len(row)}. The last "
+                        "looks like the last column's. If a field is missing before it, add its separator."
+                    )
+        elif row[width - 1]:
+            recent.append(row[:width])
         filled = len(row) >= width and bool(row[width - 1])
         writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
     if short:
         notes.append(f"{len(short):,} line(s), from line {short[0]}, end early. The rest was taken as empty.")
     return partial(pa.BufferReader, pa.py_buffer(stream.detach().getvalue()))
+
+
+def _has_slid(short: Row, full: Iterable[Row]) -> bool:
+    """Whether a short row ends in a number that is like the last column's, and unlike its own column's."""
+
+    def numbers(cells: list[str]) -> list[float]:
+        return [n for n in read_numbers(pa.array(cells, pa.string()), ".").numbers if n == n]
+
+    value, own, last = map(
+        numbers, ([short[-1]], [row[len(short) - 1] for row in full], [row[-1] for row in full])
+    )
+    if not (value and own and last):
+        return False
+    from_own, from_last = (min(abs(value[0] - n) for n in column) for column in (own, last))
+    return from_own > 10 * max(from_last, max(own) - min(own))
 
 
 def _ends_a_line(path: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, SupportsInt
 
 import pandas as pd
 
-from softsense.names import fold
+from softsense.names import fold, same_unit
 from softsense.settings.reading import ReadSettings
 
 Role = Literal["process", "lab"]
@@ -30,9 +30,12 @@ class Export:
     """For each tag, the numbers that stand for "no value"."""
     formats: tuple[str, ...] = ()
     """How the files were written: their kind, encoding, separator and so on."""
-    mixed_units: dict[str, str] = field(default_factory=dict)
-    """The columns whose values came in more than one unit, each with a sentence that says so."""
     settings: ReadSettings = field(default_factory=ReadSettings)
+
+    @property
+    def mixed_units(self) -> dict[str, str]:
+        """The columns whose values came in more than one unit, each with a sentence that says so."""
+        return dict(self.table.attrs.get("mixed_units", {}))
 
     def named(self, otherwise: str) -> str:
         """What to call it in a message: by its files, if it came from any."""
@@ -47,6 +50,10 @@ class Account:
     descriptions: dict[str, str] = field(default_factory=dict)
     sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
     mixed_units: dict[str, str] = field(default_factory=dict)
+    dates_only: bool = False
+    """Whether some times lack their time of day."""
+    epoch: bool = False
+    """Whether the times are in UTC, though they show no zone."""
     layouts: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -57,14 +64,23 @@ class Account:
         """The first spelling met of a name, so that `ti101` in one file continues `TI101` in another."""
         return self._spellings.setdefault(fold(name), name)
 
+    def describe(self, tag: str, unit: str, description: str) -> None:
+        """Keep a tag's first unit and description, and notice if it comes in a second unit."""
+        self.descriptions[tag] = self.descriptions.get(tag) or description
+        if unit.strip("-") and not same_unit(known := self.units.setdefault(tag, unit), unit):
+            self.mixed_units[tag] = f"The files give {tag} in {known!r} and {unit!r}"
+
     def drop(self, tag: str, reason: str, cells: SupportsInt) -> None:
         if count := int(cells):
             self._dropped[tag, reason] += count
 
     def close(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
+        """The Export. What the files left open goes in `table.attrs`, so that a plain table keeps it."""
+        doubts = {"dates_only": self.dates_only, "epoch": self.epoch, "mixed_units": self.mixed_units}
+        table.attrs = {name: doubt for name, doubt in doubts.items() if doubt}
         return Export(
             table,
-            {tag: unit for tag, unit in self.units.items() if unit and tag in table},
+            {tag: unit for tag, unit in self.units.items() if tag in table},
             {tag: text for tag, text in self.descriptions.items() if text and tag in table},
             files,
             " + ".join(dict.fromkeys(self.layouts)),
@@ -72,6 +88,5 @@ class Account:
             tuple(dict.fromkeys([*self.notes, *(f"{text}." for text in self.mixed_units.values())])),
             self.sentinels,
             tuple(dict.fromkeys(self.formats)),
-            self.mixed_units,
             settings,
         )

@@ -4,7 +4,7 @@ A tag keeps its last reported value until its next report. A bad value is a repo
 until the next good one. The engine treats a tag left out of a live reading in the same way.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ def is_regular(ticks: Ticks) -> bool:
     return len(ticks) < 3 or bool((np.diff(ticks) == usual_step(ticks)).mean() >= 0.9)
 
 
-def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, account: Account) -> pd.DataFrame:
+def hold(
+    tags: Mapping[str, Reports], from_wide: Set[str], wanted: str | None, pressed: Ticks, account: Account
+) -> pd.DataFrame:
     """A table of the tags, indexed by ticks. `pressed` are the times of a repeated hour, kept as rows."""
     times = np.sort(pd.unique(np.concatenate([ticks for ticks, _ in tags.values()])))
     # One quiet tag is normal. A day's silence from all of them is a stopped historian or a missing file.
@@ -58,7 +60,11 @@ def hold(tags: Mapping[str, Reports], wanted: str | None, pressed: Ticks, accoun
     columns = {}
     for tag, (ticks, values) in tags.items():
         last = np.searchsorted(ticks, rows, "right") - 1
-        columns[tag] = np.where((last >= 0) & (ticks[last] >= since), values[last], np.nan)
+        standing = (last >= 0) & (ticks[last] >= since)
+        # A wide table at even steps is not stored on change: where its rows stop, its tags are unknown.
+        if tag in from_wide and len(ticks) > 2 and is_regular(ticks):
+            standing &= rows - ticks[last] < 2 * usual_step(ticks)
+        columns[tag] = np.where(standing, values[last], np.nan)
     return pd.DataFrame(columns, index=rows)
 
 

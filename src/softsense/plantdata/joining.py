@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.Da
         {piece.where: piece.zone for piece in pieces}, settings.timezone, "--timezone"
     )
     pressed = _put_in_order(pieces, settings.timezone, account)
-    _check_generic_names(pieces)
+    _check_rivals(pieces)
     names = list(dict.fromkeys(tag for piece in pieces for tag in piece.block.values))
     reports: dict[str, list[grid.Reports]] = {}
     wide = []
@@ -64,7 +63,8 @@ def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.Da
     table = cleared(_stack(wide, account), settings.sentinels, account) if wide else pd.DataFrame()
     if reports:
         tags = {tag: _merge(tag, parts, settings, account) for tag, parts in reports.items()}
-        held = grid.hold(tags, settings.grid, pressed, account)
+        reporting = {tag for piece in pieces if piece.on_change for tag in piece.names}
+        held = grid.hold(tags, tags.keys() - reporting, settings.grid, pressed, account)
         for tag in {tag for piece in pieces if piece.cut_short for tag in piece.names} & tags.keys():
             held[tag] = held[tag].where(held.index <= tags[tag][0][-1])
         table = _beside(held, table.dropna(how="all"), account) if wide else held
@@ -101,7 +101,7 @@ def _put_in_order(pieces: list[Piece], zone: str | None, account: Account) -> Ti
     for piece in pieces:
         coarse = timeline.is_coarse(piece.ticks)
         piece.take(np.argsort(piece.ticks, kind="stable"))
-        if not piece.on_change and (piece.ticks[1:] == piece.ticks[:-1]).any():
+        if (coarse or not piece.on_change) and (piece.ticks[1:] == piece.ticks[:-1]).any():
             _part_shared_stamps(piece, coarse, account)
     return np.concatenate(pressed)
 
@@ -110,7 +110,7 @@ def _part_shared_stamps(piece: Piece, coarse: bool, account: Account) -> None:
     """Where different rows share a stamp as a rule, it is the stamps that are too coarse: keep every row."""
     table = pd.DataFrame(piece.block.values, index=piece.ticks, copy=False)
     stamps = len(np.unique(piece.ticks))
-    for tag in table.select_dtypes(exclude=float):
+    for tag in [] if piece.on_change else table.select_dtypes(exclude=float):
         if pd.MultiIndex.from_arrays([piece.ticks, table[tag]]).nunique() >= 1.5 * stamps > 3:
             raise DataError(
                 f"{piece.where}: rows share their times and differ in {tag!r}. If that column names the "
@@ -125,17 +125,35 @@ def _part_shared_stamps(piece: Piece, coarse: bool, account: Account) -> None:
         account.notes.append(f"{piece.where}: many rows share each stamp, and were spaced evenly after it.")
 
 
-def _check_generic_names(pieces: list[Piece]) -> None:
-    """Files that each hold one tag under the heading `Value` must not overwrite each other."""
-    generic = [p for p in pieces if len(p.block.values) == 1 and meaning(*p.block.values) == "value"]
-    for one, other in pairwise(generic):
-        ends = np.sort([one.ticks[0], one.ticks[-1], other.ticks[0], other.ticks[-1]])
-        overlap = min(one.ticks[-1], other.ticks[-1]) - max(one.ticks[0], other.ticks[0])
-        if 2 * overlap > ends[-1] - ends[0] and one.block.values.keys() == other.block.values.keys():
-            raise DataError(
-                f"{one.where} and {other.where} cover the same times, and both call their column "
-                f"{next(iter(one.block.values))!r}. Head each column with its tag's name."
-            )
+def _check_rivals(pieces: list[Piece]) -> None:
+    """Files that give one name to different things, such as two units' `Value`, must not be merged."""
+    latest: dict[str, Piece] = {}
+    for piece in sorted(pieces, key=lambda piece: int(piece.ticks[0])):
+        for tag in piece.block.values:
+            if (other := latest.get(tag)) and _are_rivals(tag, other, piece):
+                raise DataError(
+                    f"{other.where} and {piece.where} cover the same times with different values, and both "
+                    f"call their column {tag!r}. Give each tag a name of its own, or leave one out."
+                )
+            latest[tag] = piece
+
+
+def _are_rivals(tag: str, one: Piece, other: Piece) -> bool:
+    ends = np.sort([one.ticks[0], one.ticks[-1], other.ticks[0], other.ticks[-1]])
+    overlap = min(one.ticks[-1], other.ticks[-1]) - max(one.ticks[0], other.ticks[0])
+    if 2 * overlap <= ends[-1] - ends[0]:
+        return False
+    _, here, there = np.intersect1d(one.ticks, other.ticks, return_indices=True)
+    if not len(here):
+        return meaning(tag) == "value"
+    ours, theirs = one.block.values[tag][here], other.block.values[tag][there]
+    if ours.dtype != float or theirs.dtype != float or not (both := ~np.isnan(ours + theirs)).any():
+        return False
+    # A second export of one tag may be rounded otherwise, or have a few values mended.
+    alike = np.isclose(
+        ours[both], theirs[both], rtol=1e-3, atol=0.1 * np.ptp(np.quantile(ours[both], [0.1, 0.9]))
+    )
+    return bool(alike.mean() < 0.5)
 
 
 def _on_change(piece: Piece, pieces: list[Piece], settings: ReadSettings) -> list[str]:

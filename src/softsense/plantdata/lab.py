@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata.export import Export
 from softsense.plantdata.reports import DETAILS, JOINT
+from softsense.plantdata.timeline import shown_in
 
 
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:
@@ -33,7 +35,8 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
             f"{', '.join(map(repr, list(points.values())[:12]))}. Choose one with --sample-point."
         )
     timed = isinstance(table.index, pd.DatetimeIndex)
-    if timed and "reported_at" not in table and "sample_id" not in table and _lost_its_hours(table.index):
+    unnamed = "reported_at" not in table and "sample_id" not in table
+    if timed and unnamed and _lost_its_hours(table.index, lab.settings.sample_time or "00:00"):
         raise DataError(
             f"{where} has several results of {name} on most days, and no time of day to tell them apart. "
             "Export the sampling times with their hours. If these are repeats of one sample, give each an id."
@@ -50,10 +53,10 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     )
 
 
-def _lost_its_hours(times: pd.DatetimeIndex) -> bool:
+def _lost_its_hours(times: pd.DatetimeIndex, stand_in: str) -> bool:
     """Taken as they stand, each day's samples would correct one another, and only the last be used."""
     repeated = times.value_counts() > 1
-    return bool(repeated.sum() > max(2, len(repeated) / 2) and not np.any([times.hour, times.minute]))
+    return bool(repeated.sum() > max(2, len(repeated) / 2) and (times.strftime("%H:%M") == stand_in).all())
 
 
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:
@@ -72,20 +75,46 @@ def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export
             f"{other} has {len(table):,} results and no times, for {len(ours):,} process rows. "
             "Add a column `row` that gives each result's row, counting from 0."
         )
-    if timed and (ours.tz is None) != (table.index.tz is None):
-        has, lacks, flag = (other, one, "--timezone") if ours.tz is None else (one, other, "--lab-timezone")
-        raise DataError(
-            f"The times in {has} have a time zone, and those in {lacks} have none. "
-            f"Name the zone of the latter with {flag}, such as Europe/Berlin or UTC."
-        )
-    if timed and ours.tz is not None:
-        table = table.tz_convert(ours.tz)
-        if "reported_at" in table:
-            table = table.assign(reported_at=table["reported_at"].dt.tz_convert(ours.tz))
+    if timed:
+        table = _in_zone_of(process.table, table, one, other)
     if must_overlap and len(table) and not ((table.index >= ours[0]) & (table.index <= ours[-1])).any():
         raise DataError(
             f"The lab times do not overlap the process times: {other} runs from {table.index.min()} to "
             f"{table.index.max()}, and {one} from {ours[0]} to {ours[-1]}. "
             "Check the periods exported, and the order of day and month."
         )
+    if timed:
+        _check_hours(lab.table, ours, other)
     return replace(lab, table=table)
+
+
+def _check_hours(table: pd.DataFrame, process: pd.DatetimeIndex, where: str) -> None:
+    """A date alone fits a daily process table. Beside any other, midnight would be a guess, and too early."""
+    untimed = _at_midnight(table.index) & ("dates_only" in table.attrs)
+    if untimed.any() and not _at_midnight(process).all():
+        raise DataError(
+            f"{where} has no time of day for the sample of {table.index[untimed][0]:%Y-%m-%d}, so it "
+            "cannot be matched with a process row. Export the sampling times with their hours. If such "
+            "samples are all taken at one time, name it, as in --sample-time 06:00 (in Python, "
+            "read_table(..., sample_time='06:00'))."
+        )
+
+
+def _at_midnight(times: pd.DatetimeIndex) -> NDArray[np.bool_]:
+    wall = times.tz_localize(None)
+    return np.asarray(wall == wall.normalize())
+
+
+def _in_zone_of(process: pd.DataFrame, lab: pd.DataFrame, one: str, other: str) -> pd.DataFrame:
+    """The lab's times as the process table would show them. Both must have a known zone, or neither."""
+    ours, theirs = (table.index.tz is not None or "epoch" in table.attrs for table in (process, lab))
+    if ours != theirs:
+        has, lacks, flag = (one, other, "--lab-timezone") if ours else (other, one, "--timezone")
+        zoned = (
+            "have a time zone" if process.index.tz or lab.index.tz else "are epoch times, which count in UTC"
+        )
+        raise DataError(
+            f"The times in {has} {zoned}, and those in {lacks} name no zone. "
+            f"Name the zone of the latter with {flag}, such as Europe/Berlin or UTC."
+        )
+    return shown_in(lab, process.index.tz) if ours else lab

@@ -76,7 +76,7 @@ def read_wide(
     rows = _rows(sheet, list(read.values()), ticks)
     block = Block(rows, {})
     for column, cells in read.items():
-        tag = _tag(column, block, account)
+        tag = _tag(column, cells, block, account)
         if len(rows) < len(cells.numbers):
             account.drop(tag, "no time", (~np.isnan(np.delete(cells.numbers, rows))).sum())
         values = tag_values(tag, cells, column, rows, account)
@@ -103,15 +103,13 @@ def _check_repeated_headers(sheet: Sheet, read: dict[Column, Cells]) -> None:
                 )
 
 
-def _tag(column: Column, block: Block, account: Account) -> str:
+def _tag(column: Column, cells: Cells, block: Block, account: Account) -> str:
     tag = account.tag(column.name)
     if tag in block.values:  # side by side, `t` and `T` are two tags
         tag = column.name
     bracketed = re.search(r"[(\[]([^()\[\]]{1,12})[)\]]$", column.heading)
     unit = column.unit or (bracketed[1] if bracketed and UNIT.fullmatch(bracketed[1]) else "")
-    if unit and fold(known := account.units.setdefault(tag, unit) or unit) != fold(unit):
-        account.mixed_units[tag] = f"The files give {tag} in {known!r} and {unit!r}"
-    account.descriptions.setdefault(tag, column.description)
+    account.describe(tag, unit or ("" if cells.holds_states() else cells.unit), column.description)
     return tag
 
 

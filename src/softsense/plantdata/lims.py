@@ -13,7 +13,7 @@ from softsense.plantdata.export import Account
 from softsense.plantdata.grid import usual_step
 from softsense.plantdata.header import kind
 from softsense.plantdata.sheet import Column, Sheet
-from softsense.plantdata.stamps import DAY, NEVER, Ticks
+from softsense.plantdata.stamps import NEVER, Ticks
 from softsense.plantdata.vocabulary import key
 from softsense.settings.reading import ReadSettings
 
@@ -45,7 +45,7 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
     for sheet, times in found.items():
         if groups := layouts.paired(sheet, times):
             for time, columns in zip(times, groups, strict=True):
-                ticks, zones[f"{sheet.name}, {time.column.name!r}"] = _times(time, named, account)
+                ticks, zones[f"{sheet.name}, {time.column.name!r}"] = _times(time, settings, account)
                 layouts.name_pair(time, columns)
                 block = layouts.read_wide(sheet, columns, ticks, settings, account)
                 tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [block], False, account))
@@ -62,13 +62,13 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
                 "samples were taken. Add that column, or head this one 'time' to use it as such."
             )
         if sampled:
-            ticks, zones[sheet.name] = _times(sampled, named, account)
+            ticks, zones[sheet.name] = _times(sampled, settings, account)
         else:
             ticks = _row_numbers(sheet, account)
         details = _take_details(sheet, ticks, bool(sampled))
         if reported:
             details["reported_at"], zones[f"{sheet.name}, {reported.column.name!r}"] = _times(
-                reported, named, account
+                reported, settings, account
             )
         blocks, long = layouts.read_blocks(sheet, sampled, ticks, settings, account, lab=True)
         if not blocks:
@@ -94,7 +94,7 @@ def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
         if (
             whole.any()
             and not np.array_equal(numbers, np.arange(1, len(numbers) + 1))
-            and key(counter.heading) != "id"
+            and key(counter.heading) not in ("id", "no", "nr", "序号")  # these number the samples
         ):
             sheet.columns.remove(counter)
             sheet.notes.append(f"{counter.name!r} was taken as each result's process row, counting from 0.")
@@ -151,15 +151,11 @@ def _is_status(column: Column) -> bool:
     )
 
 
-def _times(column: TimeColumn, zone: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
+def _times(column: TimeColumn, settings: ReadSettings, account: Account) -> tuple[Ticks, tzinfo | None]:
     """A column of lab times, in UTC where their zone is known."""
-    ticks, own = timeline.checked(column, account)
-    reporting = column.column.meaning == "reported"
-    if column.stamps.dates_only:
-        taken = "the end of that day" if reporting else "midnight at its start"
-        account.notes.append(f"{column.column.name!r} gives only a date, which was taken as {taken}.")
-        ticks = np.where(ticks == NEVER, NEVER, ticks + reporting * DAY)
-    if zone and own is None and not column.stamps.epoch:
+    ticks, own = timeline.checked(column, settings.sample_time, account)
+    zone, reporting = settings.lab_timezone or settings.timezone, column.column.meaning == "reported"
+    if zone and own is None:
         rows = timeline.oldest_first(ticks)
         second = np.full(len(ticks), reporting)  # in doubt, a result was known later and not sooner
         if not reporting and not pd.Index(ticks[rows]).has_duplicates:

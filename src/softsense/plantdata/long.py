@@ -1,12 +1,13 @@
 """Long tables: a row for each value, with its tag, its time and perhaps its quality."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from softsense.names import fold
 from softsense.plantdata import limits
-from softsense.plantdata.cells import labels, sample, words
+from softsense.plantdata.cells import labels, sample
 from softsense.plantdata.export import Account
 from softsense.plantdata.header import kind
 from softsense.plantdata.sheet import Block, Column, Sheet
@@ -70,12 +71,13 @@ def read_long(
     flag = None if lab else max(flags, key=lambda c: key(c.heading) == "opcquality", default=None)
     filled = ~np.isnan(cells.numbers) & (ticks != NEVER)
     reasons = bad_quality(sheet, flag, headings, filled, settings) if flag else None
-    details = {what: words(c.cells) for what in ("unit", "description") if (c := sheet.column_for(what))}
+    units, descriptions = (_texts(sheet.column_for(what)) for what in ("unit", "description"))
     blocks = []
     for tag, parts in spellings.items():
         rows = np.sort(np.concatenate(parts))
-        for what, texts in details.items():
-            _describe(sheet, tag, what, texts[rows][~np.isnan(cells.numbers[rows])], account)
+        measured = rows[filled[rows]]
+        for unit in units(measured) or [cells.unit * bool(len(measured))]:
+            account.describe(tag, unit, next(iter(descriptions(measured)), ""))
         found = tag_values(tag, cells, values, rows, account)
         blocks.append(
             Block(rows, {tag: found if reasons is None else without(tag, found, reasons[rows], account)})
@@ -83,9 +85,9 @@ def read_long(
     return blocks
 
 
-def _describe(sheet: Sheet, tag: str, what: str, texts: NDArray[np.object_], account: Account) -> None:
-    distinct = {fold(text).replace(" ", ""): text for text in pd.unique(texts) if text}
-    known = account.units if what == "unit" else account.descriptions
-    known[tag] = known.get(tag) or next(iter(distinct.values()), "")
-    if what == "unit" and len(distinct) > 1:
-        account.mixed_units[tag] = f"{sheet.name} gives {tag} in {' and '.join(map(repr, distinct.values()))}"
+def _texts(column: Column | None) -> Callable[[NDArray[np.intp]], list[str]]:
+    """A way to look up the distinct texts that a column, if there is one, has in some rows."""
+    if column is None:
+        return lambda rows: []
+    codes, texts = labels(column.cells)
+    return lambda rows: [texts[code] for code in pd.unique(codes[rows]) if texts[code]]

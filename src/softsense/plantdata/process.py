@@ -1,7 +1,6 @@
 """Sheets of process history, in any layout, to one table."""
 
 from collections.abc import Sequence
-from datetime import UTC
 
 import numpy as np
 import pandas as pd
@@ -26,10 +25,7 @@ def read_process(found: Timed, settings: ReadSettings, account: Account) -> pd.D
         for i, time in enumerate(times if groups else [main_time(sheet, times)]):
             if not groups and len(sheet.columns) == 1 and not sheet.columns[0].heading:
                 layouts.name_pair(time, sheet.columns)
-            ticks, zone = timeline.checked(time, account)
-            if time.stamps.epoch:
-                zone = UTC if settings.timezone else None
-                account.notes.append("Epoch times count in UTC. If the lab uses local time, pass --timezone.")
+            ticks, zone = timeline.checked(time, settings.sample_time, account)
             cut = _is_cut_short([time.column, *groups[i]] if groups else [time.column], ticks)
             if groups:
                 layouts.name_pair(time, groups[i])

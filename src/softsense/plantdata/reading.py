@@ -14,6 +14,7 @@ from softsense.plantdata.clocks import Timed, find_times
 from softsense.plantdata.export import Account, Export, Role
 from softsense.plantdata.files import open_file
 from softsense.plantdata.sheet import Sheet, from_pandas, spell
+from softsense.plantdata.timeline import shown_in
 from softsense.settings.reading import ReadSettings
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Export
@@ -55,14 +56,20 @@ def read_export(
     found = {sheet: find_times(sheet, settings.time_column) for sheet in sheets}
     found = _alike(found, role, account)
     account.formats += sorted(dayorder.settle(list(found.values()), settings.dayfirst))
-    if role == "lab" or (
+    lab = role == "lab" or (
         role is None and any(lims.is_lab(*pair, not settings.grid) for pair in found.items())
-    ):
+    )
+    if lab:
         table = lims.read_lab(found, settings, account)
     elif any(found.values()):
-        table = process.read_process(found, settings, account)
+        # A plain table read with no role may be the lab's, so only the history ignores the sampling time.
+        own = settings.model_copy(update={"sample_time": None}) if role else settings
+        table = process.read_process(found, own, account)
     else:
         table = process.read_clockless(list(found), settings, account)
+    epochs = [time.stamps.epoch for times in found.values() for time in times]
+    if epochs and all(epochs) and not (settings.timezone or (lab and settings.lab_timezone)):
+        table, account.epoch = shown_in(table, None), True
     account.notes[:0] = [f"{sheet.name}: {note}" for sheet in found for note in sheet.notes]
     files = tuple(str(source) for source in given if isinstance(source, str | PathLike))
     return account.close(_with_text_tags(table), files, settings)
@@ -80,9 +87,11 @@ def _open(source: object, settings: ReadSettings, role: Role | None, account: Ac
     if not isinstance(source, pd.DataFrame | pd.Series | Export):
         raise DataError(f"Expected a file's path or a pandas table, and got {type(source).__name__}.")
     table = source.table if isinstance(source, Export) else pd.DataFrame(source)
+    table.attrs = getattr(source, "attrs", table.attrs)  # pandas may leave them behind
     name = f"The {role or 'pandas'} table"
     if table.empty and (role != "lab" or table.columns.empty):
         raise DataError(f"{name} is empty.")
+    account.mixed_units |= table.attrs.get("mixed_units", {})
     return [from_pandas(table, name)]
 
 

@@ -20,7 +20,10 @@ def clear_sentinels(
     usual = [float(n) for n in SENTINELS if low <= n <= high and np.count_nonzero(values == n) > 1]
     found = [*named]
     if max(-low, high) >= _NO_MEASUREMENT:
-        found += np.unique(values[abs(values) >= _NO_MEASUREMENT])[:8].tolist()
+        huge = np.unique(values[abs(values) >= _NO_MEASUREMENT])
+        found += huge[:8].tolist()
+        account.drop(tag, f"{_NO_MEASUREMENT:g} or more", np.count_nonzero(rest := np.isin(values, huge[8:])))
+        values = np.where(rest, np.nan, values)
     if usual:
         others = values[~np.isin(values, [*usual, *found]) & ~np.isnan(values)]
         found += [number for number in usual if len(others) and _is_far(number, others)]

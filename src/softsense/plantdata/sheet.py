@@ -51,6 +51,8 @@ class Sheet:
     from_pandas: bool = False
     rows: pd.Index | None = None
     """A pandas table's own row numbers."""
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """For a table that was read before, what its files left open: see `Account.close`."""
     notes: list[str] = field(default_factory=list)
 
     def column_for(self, *meanings: str) -> Column | None:
@@ -125,7 +127,7 @@ def from_pandas(table: pd.DataFrame, name: str) -> Sheet:
         text = "" if isinstance(table.columns, pd.RangeIndex) else tidy(" ".join(map(str, parts)))
         columns.append(Column(text, place, _from_series(series)))
     rows = index.astype(np.int64) if numbered else None
-    return Sheet(name, columns, lambda row: f"row {row}", from_pandas=True, rows=rows)
+    return Sheet(name, columns, lambda row: f"row {row}", from_pandas=True, rows=rows, attrs=table.attrs)
 
 
 def _index_heading(level: pd.Index) -> str:

@@ -52,7 +52,8 @@ class Stamps:
     zone: tzinfo | None = None
     """Set where the readings are in UTC, and are to be shown in this zone."""
     epoch: bool = False
-    dates_only: bool = False
+    bare: NDArray[np.bool_] | None = None
+    """The rows that give a date and no time of day."""
     explicit: NDArray[np.bool_] | None = None
     """The rows whose date reads the same under every order by its very spelling."""
 
@@ -63,7 +64,7 @@ class Stamps:
         for order, days in self.readings.items():
             days = days[np.maximum.accumulate(np.where(days != NEVER, np.arange(len(days)), 0))]
             readings[order] = np.where((days == NEVER) | (time == NEVER), NEVER, days + time)
-        return replace(self, readings=readings, offsets=clock.offsets, dates_only=False)
+        return replace(self, readings=readings, offsets=clock.offsets, bare=None)
 
 
 @lru_cache(maxsize=4096)
@@ -131,9 +132,7 @@ def from_text(column: Any) -> Stamps:
     for order, days in zip(orders, facts.T, strict=False):
         readings[order] = np.where(unread | (days[rows] == NEVER), NEVER, days[rows] + clock)
     zoned = bool((offsets != NEVER).any())
-    return Stamps(
-        readings, offsets if zoned else None, dates_only=hour.max(initial=-1) < 0, explicit=explicit > 0
-    )
+    return Stamps(readings, offsets if zoned else None, bare=hour < 0, explicit=explicit > 0)
 
 
 def _minutes(tails: Any) -> tuple[Ticks, Ticks, Ticks]:
@@ -162,12 +161,14 @@ def from_clock(column: Any) -> Stamps:
     return from_text(pc.if_else(pc.equal(text, ""), "", pc.binary_join_element_wise("1970-01-01", text, " ")))
 
 
-def from_typed(column: Any) -> Stamps:
-    """Take a column that a table already holds as times."""
+def from_typed(column: Any, *, dates: bool = False, epoch: bool = False) -> Stamps:
+    """Take a column that a table already holds as times, which may have been made from dates or epochs."""
     index = pd.DatetimeIndex(column.to_pandas())
     ticks = np.clip(index.asi8, *np.array(["1800", "2200"], f"M8[{index.unit}]").view(np.int64))
     ticks = np.where(index.isna(), NEVER, ticks * pd.Timedelta(1, index.unit).value)
-    return Stamps({"": ticks}, zone=index.tz)
+    wall = index.tz_localize(None)
+    bare = wall == wall.normalize() if dates else None
+    return Stamps({"": ticks}, zone=index.tz, epoch=epoch and index.tz is None, bare=bare)
 
 
 def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
@@ -194,5 +195,5 @@ def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
         if whole
         else (seconds * 1e3).round().astype(np.int64) * 10**6
     )
-    dates_only = bool(serial and (numbers[known] % 1 == 0).all())
-    return Stamps({"": np.where(known, ticks, NEVER)}, epoch=not serial, dates_only=dates_only)
+    ticks = np.where(known, ticks, NEVER)
+    return Stamps({"": ticks}, epoch=not serial, bare=ticks % DAY == 0 if serial else None)

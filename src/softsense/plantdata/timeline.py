@@ -26,9 +26,20 @@ def as_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
     return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
 
 
-def checked(column: TimeColumn, account: Account) -> tuple[Ticks, tzinfo | None]:
+def shown_in(table: pd.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
+    """A table with its times in another zone. Here a time with no zone, or a zone of None, means UTC."""
+
+    def shown(times: pd.Index | pd.Series) -> pd.DatetimeIndex:
+        return pd.to_datetime(pd.DatetimeIndex(times), utc=True).tz_convert(zone)
+
+    others = {name: shown(table[name]) for name in table.select_dtypes(["datetime", "datetimetz"])}
+    return table.set_axis(shown(table.index)).assign(**others)
+
+
+def checked(column: TimeColumn, sample_time: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
     """A column's times, NEVER where a row has none. A mistyped time is an error, and a footer is not."""
     ticks, zone = column.resolve()
+    ticks = _with_hours(column, ticks, sample_time, account)
     missing = np.flatnonzero(ticks == NEVER)
     texts = as_text(column.column.cells.take(missing))
     mistyped = missing[np.asarray(pc.match_substring_regex(texts, r"^\W*\d.*\d[-/.: ]+\w*\d|^\d{5}"))]
@@ -57,6 +68,21 @@ def checked(column: TimeColumn, account: Account) -> tuple[Ticks, tzinfo | None]
             )
             ticks = np.where(stray, NEVER, ticks)
     return ticks, zone
+
+
+def _with_hours(column: TimeColumn, ticks: Ticks, sample_time: str | None, account: Account) -> Ticks:
+    """Give a time of day to the dates that have none, where one can be given safely."""
+    if not (untimed := column.untimed()).any():
+        return ticks
+    if column.column.meaning == "reported":
+        taken, later = "the end of that day", DAY
+    elif sample_time:
+        taken, later = sample_time, pd.Timedelta(f"{sample_time}:00").value
+    else:
+        account.dates_only = True
+        return ticks
+    account.notes.append(f"Where {column.column.name!r} gives only a date, it was taken as {taken}.")
+    return ticks + untimed * later
 
 
 def oldest_first(ticks: Ticks) -> NDArray[np.intp]:

@@ -78,7 +78,6 @@ def tag_values(
         values, lost = read_states(column.cells.take(rows))
     else:
         values, lost = cells.numbers, cells.reasons()
-        account.units.setdefault(tag, cells.unit)
         _note_limits(tag, lost, account)
     for rank, (text, count) in enumerate(lost.most_common()):
         account.drop(tag, (text[:60] or "empty") if rank < _REASONS else "other text", count)

@@ -43,6 +43,8 @@ _MEANINGS = {
 }
 _PATTERNS = {meaning: re.compile(words) for meaning, words in _MEANINGS.items()}
 TIMES = ("sampled", "reported", "time")
+STARTS = re.compile(f"(?:period|interval)?{_AT}(?:start|begin|from|beginn|von|开始){_AT}")
+ENDS = re.compile(f"(?:period|interval)?{_AT}(?:end|stop|to|until|ende|bis|结束){_AT}")
 
 
 @lru_cache(maxsize=4096)
@@ -127,6 +129,7 @@ UNIT = re.compile(
     r"(?i)-|.*[%°℃℉].*|\S{1,6}/\S{1,6}|deg ?[cfk]|[cfkmtvasgl]|[kmh]?pa[ag]?|m?bar[ag]?|psi[ag]?|pp[mb][vw]?|"
     r"[km]?w|k?g|[mc]m|mmhg|rpm|hz|m[3³]|c(?:p|st)|units?|pct"
 )
+
 
 _MONTHS = (
     "jan jän janv ene gen|feb fév févr fev|mar mär mrz mars|apr avr abr|may mai mei mag|jun juin giu|"

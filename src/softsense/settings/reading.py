@@ -1,6 +1,7 @@
 """How to read exports: the few things that a file cannot always say for itself."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -24,6 +25,12 @@ def _zone(name: str) -> str:
         raise ValueError(f"{name!r} is not a time zone. Write it like 'Europe/Berlin' or 'UTC'") from None
 
 
+def _time_of_day(value: object) -> str:
+    if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip())):
+        raise ValueError(f"{value!r} is not a time of day. Write it like '06:00'")
+    return f"{int(found[1]):02}:{found[2]}"
+
+
 def _codes(value: object) -> object:
     return str(value).split(",") if isinstance(value, str | int) else value
 
@@ -44,6 +51,8 @@ class ReadSettings(Section):
     """The zone of process times that name none, such as `Europe/Berlin`. Results are given in this zone."""
     lab_timezone: Zone | None = None
     """The zone of lab times that name none. By default the same as `timezone`."""
+    sample_time: Annotated[str, BeforeValidator(_time_of_day)] | None = None
+    """The time of day, such as `06:00`, of lab samples that have only a date."""
     time_column: str | None = None
     """The column that holds the times, where a file has several or an unusual one."""
     sheet: str | None = None

@@ -8,7 +8,7 @@ from softsense import SoftSensor, backtest
 from softsense.errors import DataError
 from softsense.scoring import review
 
-METHODS = ["auto", "paper", "knn", "single", "hold", "pls+bias", "lwpls"]
+METHODS = ["auto", "paper", "knn", "single", "hold", "average", "pls+bias", "lwpls"]
 
 
 def rmse(errors):
@@ -183,12 +183,31 @@ def test_review_never_scores_a_sensor_on_its_training_results(plant, result):
     assert review(result.sensor, *plant).tested is result.sensor
 
 
-def test_half_the_lab_rate_is_a_replay_with_every_second_result(plant, result):
+def test_review_scores_an_older_sensor_itself_on_newer_data(plant, result):
     process, lab = plant
-    given = pd.concat([lab.iloc[:84], lab.iloc[85::2]])
-    estimates = result.sensor.predict(process, given)["estimate"]
+    settings = result.sensor.settings.model_copy(update={"until": None})
+    older = SoftSensor(config=settings).fit(process.iloc[:240], lab.iloc[:60])
+    reviewed = review(older, process, lab)
+    errors = (older.predict(process, lab)["estimate"] - lab["y"].iloc[60:]).dropna()
+    assert reviewed.tested is older and list(reviewed.results.index) == list(lab.index[60:])
+    assert reviewed.scores.loc["auto", "rmse"] == pytest.approx(rmse(errors))
+    with pytest.raises(DataError, match="Give the files that it was trained on too"):
+        review(older, process.iloc[240:], lab.iloc[60:])
+
+
+def test_review_of_a_longer_history_does_not_move_the_test_into_training(plant, result):
+    process, lab = plant
+    settings = result.sensor.settings.model_copy(update={"until": "8d"})  # after the first row
+    sensor = SoftSensor(config=settings).fit(process.iloc[120:], lab.iloc[30:])
+    assert review(sensor, process, lab).results.index[0] == process.index[120 + 8 * 24]
+
+
+def test_half_the_lab_rate_is_the_two_replays_with_every_second_result(plant, result):
+    process, lab = plant
+    halves = (pd.concat([lab.iloc[:84], lab.iloc[first::2]]) for first in (84, 85))
+    errors = [result.sensor.predict(process, half)["estimate"] - lab["y"].iloc[84:] for half in halves]
     rates = result.lab_rates
-    assert rates.loc["Half", "rmse"] == pytest.approx(rmse((estimates - lab["y"].iloc[84:]).dropna()))
+    assert rates.loc["Half", "rmse"] == pytest.approx(rmse(pd.concat(errors).dropna()))
     assert rates.loc["All", "rmse"] == pytest.approx(result.scores.loc["auto", "rmse"])
     assert list(rates["given"]) == [36, 18, 9]
     assert result.error_by_age.index.min() == 4 * 3600 < result.error_by_age.index.max()
@@ -209,3 +228,40 @@ def test_a_sensor_that_is_mostly_uncertain_raises_a_concern(plant, score):
     process.loc[process.index[345:], "c"] = np.nan
     (concern,) = [each for each in score(process).concerns if "uncertain" in each]
     assert concern.endswith("The commonest reason: c missing.")
+
+
+def test_tags_that_explain_nothing_raise_a_concern_though_the_sensor_beats_holding(score):
+    rng = np.random.default_rng(4)
+    times = pd.date_range("2024-01-01", periods=400, freq="h")
+    process = pd.DataFrame(rng.normal(size=(400, 2)), times, ["a", "b"])
+    result = score(process, pd.DataFrame({"y": 20 + rng.normal(size=400)}, times), lab_delay="1h")
+    assert result.scores.loc["hold", "comparison"] == "better"
+    assert result.scores.loc["average", "rmse"] == pytest.approx(result.results["value"].std(), rel=0.03)
+    assert any("The tags have not been shown to help" in concern for concern in result.concerns)
+
+
+def test_a_blunder_that_the_lab_corrects_does_not_count_against_holding(plant, score, result):
+    lab = plant[1].copy()
+    slip = lab.iloc[[100]].assign(y=10 * lab["y"].iloc[100])
+    lab.loc[lab.index[100], "reported_at"] += pd.Timedelta("4h")
+    corrected = score(lab=pd.concat([slip, lab]).sort_values("reported_at"))
+    assert corrected.results.loc[lab.index[101], "hold"] == lab["y"].iloc[99]
+    assert corrected.scores.loc["auto", "skill"] == pytest.approx(
+        result.scores.loc["auto", "skill"], abs=0.05
+    )
+
+
+def test_a_result_reported_in_a_hole_at_the_end_of_training_reaches_every_method(plant, score):
+    process, lab = plant[0].drop(plant[0].index[333:336]), plant[1].copy()
+    lab.loc[lab.index[83], "reported_at"] += pd.Timedelta("30min")
+    chosen, rival = (
+        score(process, lab, method=method, until=lab.index[84]) for method in ("paper", "single")
+    )
+    pd.testing.assert_series_equal(chosen.results["paper"], rival.results["paper"])
+
+
+def test_the_baselines_learn_from_no_result_that_the_config_calls_impossible(plant, score):
+    lab = plant[1].copy()
+    lab.loc[lab.index[[70, 75, 80]], "y"] = 0.0  # a lab's mark for "not measured"
+    told, clean = (score(lab=each, bounds=(1, 50), until=lab.index[84]) for each in (lab, lab[lab["y"] > 0]))
+    pd.testing.assert_frame_equal(told.results[METHODS[-3:]], clean.results[METHODS[-3:]])

@@ -81,3 +81,9 @@ def test_equal_methods_are_seldom_told_apart_even_when_errors_come_in_runs(n, me
     pairs = lfilter([1], [1, -memory], rng.normal(size=(800, 2, n + 200)))[:, :, 200:]
     assert np.mean([compare(*pair).comparison in ("better", "worse") for pair in pairs]) < 0.1
     assert np.mean([compare(ours, 3 * theirs).comparison == "better" for ours, theirs in pairs]) > 0.85
+
+
+def test_a_tag_that_seldom_moves_is_an_input_to_the_baselines():
+    times, x = np.arange(4000) * MINUTE, (np.arange(4000) % 400 == 200)[:, None] * 1.0
+    errors = baselines(times, x, times[::20], 5 * x[::20, 0] + np.arange(200) % 2 * 2, times[2800])
+    assert max(errors.values()) < 1.1  # 1.5 without it

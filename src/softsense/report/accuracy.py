@@ -5,7 +5,7 @@ import pandas as pd
 from softsense.report import drawing
 from softsense.report.drawing import BAND, BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
 from softsense.scoring import Backtest
-from softsense.scoring.verdict import errors_of
+from softsense.scoring.measures import errors_of
 from softsense.scoring.wording import number
 
 _MOST_DOTS = 4_500

@@ -9,7 +9,6 @@ from softsense.report import accuracy, learned
 from softsense.report.drawing import Chart
 from softsense.report.trend import trend
 from softsense.scoring import Backtest
-from softsense.scoring.baselines import thin
 from softsense.sensor import SoftSensor
 
 _GATE_ROWS = 2_500
@@ -37,7 +36,7 @@ def backtest_charts(result: Backtest) -> dict[str, Chart]:
     }
     if len(result.sensor.regimes()) > 1:
         records = replace(result.trial.records, settings=result.sensor.settings)
-        rows = thin(np.arange(len(records.times)), _GATE_ROWS)
+        rows = np.arange(0, len(records.times), -(-len(records.times) // _GATE_ROWS))
         weights = result.sensor.regime_weights(records, rows=rows)
         charts["regime_map"] = learned.regime_map(result, weights, records.inputs.iloc[rows])
         charts["regime_weights"] = learned.regime_weights(weights, records.clock)

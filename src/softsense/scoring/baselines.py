@@ -5,20 +5,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from softsense.engine.model import Floats
+from softsense.scoring.bias import GAINS, Updates, updates_in_blocks, without_blunders
 from softsense.scoring.lags import Past, pick_lags
 from softsense.scoring.ledger import Ints, Ledger
 from softsense.scoring.pls import fit_pls, local_pls, relevant_directions
 
 FEWEST = 10
 """The fewest training results on which the baselines can be tuned."""
-_GAINS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _LOCALITIES = (0.15, 0.3, 0.5, 0.8, 1.5, 4.0)
 _COMPONENTS = 16
 _LOCAL_COMPONENTS = 12
-_DEPTH = 80  # results that the bias remembers: at the lowest gain, 98% of the weight
 _FOLDS = 3
 _STRETCH = 60  # results in a row that are replayed, at six places in each fold
 _BLOCK = 256
@@ -38,20 +36,9 @@ class Baseline:
     locality: float | None
 
 
-def thin(entries: Ints, most: int) -> Ints:
+def _thin(entries: Ints, most: int) -> Ints:
     """At most `most` of them, evenly spread."""
     return np.asarray(entries[np.linspace(0, len(entries) - 1, min(most, len(entries))).astype(int)])
-
-
-def without_blunders(ledger: Ledger, until: int) -> Ledger:
-    """Leave out a result far from all training results, unless the one before it was too.
-
-    No plant lets a slipped decimal point into its bias update, so the baselines must not either.
-    """
-    low, high = np.quantile(ledger.value[ledger.standing(until)], [0.05, 0.95])
-    order = np.argsort(ledger.known, kind="stable")
-    far = np.abs(ledger.value[order] - (low + high) / 2) > 4 * (high - low)
-    return ledger.take(np.sort(order[~far | np.append(False, far[:-1])])) if high > low else ledger
 
 
 class _Model:
@@ -86,7 +73,7 @@ class _Model:
         libraries = []
         for block in blocks:  # all of the newest results, and a spread of the older ones
             split = max(0, frontier[block][0] - 200)
-            libraries.append(np.r_[thin(np.arange(split), 600), split : max(1, frontier[block][-1])])
+            libraries.append(np.r_[_thin(np.arange(split), 600), split : max(1, frontier[block][-1])])
         used = np.unique(np.concatenate(libraries))
         scores, queries = self.project(self.ledger.sampled[used], basis), self.project(at, basis)
         estimates = []
@@ -98,27 +85,6 @@ class _Model:
 
 
 _Run = Callable[[_Model, Ints, tuple[float, ...]], Floats]
-
-
-class _Updates:
-    """The bias update at the times `at`: each result adds `gain` times the error that is left."""
-
-    def __init__(self, ledger: Ledger, at: Ints) -> None:
-        entries, self._live = ledger.recent(at, _DEPTH)
-        used = np.bincount(entries.ravel(), minlength=len(ledger)) > 0
-        self._entries, self._values = (np.cumsum(used) - 1)[entries], ledger.value[used]
-        self._newer: Ints = np.cumsum(self._live, axis=1) - self._live
-        self.times, where = np.unique(np.r_[at, ledger.sampled[used]], return_inverse=True)
-        """When the model's plain estimates are needed."""
-        self._now, self._then = where[: len(at)], where[len(at) :]
-
-    def apply(self, plain: Floats, gain: float) -> Floats:
-        """(times, variants) plain estimates give (at, variants) corrected ones."""
-        weights = (gain * (1 - gain) ** np.arange(_DEPTH))[self._newer] * self._live
-        rows = np.arange(0, weights.size + 1, _DEPTH)
-        matrix = csr_array((weights.ravel(), self._entries.ravel(), rows), (len(weights), len(self._values)))
-        corrected: Floats = plain[self._now] + matrix @ (self._values[:, None] - plain[self._then])
-        return corrected
 
 
 def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str, Baseline]:
@@ -134,9 +100,9 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
     designs += [(every_lag, "best"), (every_lag, "best and present")]
     folds = np.array_split(training[len(training) // 2 :], _FOLDS)
     folds = [np.concatenate([part[:_STRETCH] for part in np.array_split(fold, 6)]) for fold in folds]
-    updates = [_Updates(ledger, ledger.sampled[fold]) for fold in folds]
+    updates = [Updates(ledger, ledger.sampled[fold]) for fold in folds]
     models = [
-        [_Model(past, ledger, lags, thin(training[training < fold[0]], 1000), pick) for fold in folds]
+        [_Model(past, ledger, lags, _thin(training[training < fold[0]], 1000), pick) for fold in folds]
         for lags, pick in designs
     ]
 
@@ -144,22 +110,21 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
         errors = np.zeros(1)
         for fold, update, model in zip(folds, updates, models[design], strict=True):
             plain = run(model, update.times, localities)
-            tried = np.stack([update.apply(plain.reshape(len(plain), -1), gain) for gain in _GAINS])
+            tried = np.stack([update.apply(plain.reshape(len(plain), -1), gain) for gain in GAINS])
             errors = errors + ((tried - ledger.value[fold, None]) ** 2).sum(axis=1)
-        return errors.reshape(len(_GAINS), len(localities), -1)
+        return errors.reshape(len(GAINS), len(localities), -1)
 
     def finish(errors: dict[int, Floats], run: _Run, localities: tuple[float, ...]) -> Baseline:
         design = min(errors, key=lambda design: errors[design].min())
         g, locality, k = map(int, np.unravel_index(errors[design].argmin(), errors[design].shape))
         lags, pick = designs[design]
-        model = _Model(past, ledger, lags, thin(training, 10_000 if pick == "all" else 2000), pick)
+        model = _Model(past, ledger, lags, _thin(training, 10_000 if pick == "all" else 2000), pick)
         estimates = []
-        for block in np.array_split(at, 1 + len(at) // 20_000):
-            update = _Updates(ledger, block)
+        for update in updates_in_blocks(ledger, at):
             plain = run(model, update.times, localities[locality : locality + 1])
-            estimates.append(update.apply(plain[:, :, k], _GAINS[g])[:, 0])
+            estimates.append(update.apply(plain[:, :, k], GAINS[g])[:, 0])
         chosen = localities[locality] if np.isfinite(localities[locality]) else None
-        return Baseline(np.concatenate(estimates), int(model.lags[:, 2].max()), k + 1, _GAINS[g], chosen)
+        return Baseline(np.concatenate(estimates), int(model.lags[:, 2].max()), k + 1, GAINS[g], chosen)
 
     everywhere = (np.inf,)
     fixed = {design: validate(design, _Model.fixed, everywhere) for design in range(len(designs))}

@@ -5,7 +5,7 @@ import numpy as np
 from softsense.engine.model import Floats
 from softsense.scoring.ledger import Ints
 
-DAY = 86_400 * 10**9
+_DAY = 86_400 * 10**9
 _WINDOWS = 6
 _MOST_PICKED = 15
 
@@ -21,7 +21,7 @@ class Past:
         n_training = max(2, int(np.searchsorted(times, until)))
         self.times = times
         self.period = max(1, int(np.median(np.diff(times[:n_training]))))
-        self._longest = min(max(DAY, 48 * self.period), int(times[n_training - 1] - times[0]) // 8)
+        self._longest = min(max(_DAY, 48 * self.period), int(times[n_training - 1] - times[0]) // 8)
         self._values: list[Floats] = []
         self._areas: list[Floats] = []
         widths = np.diff(times)
@@ -31,17 +31,13 @@ class Past:
             if not seen.size:
                 continue
             low, middle, high = np.quantile(seen[:: 1 + seen.size // 20_000], [0.005, 0.5, 0.995])
-            if high > low:
-                # Wide enough to extrapolate, yet one wild reading cannot decide the comparison.
-                values = np.clip((column - middle) / (high - low), -3, 3)
-                if not good.all():
-                    values = np.append(0.0, values)[np.maximum.accumulate(good * np.arange(1, len(good) + 1))]
-                self._values.append(values)
-                self._areas.append(np.append(0.0, np.cumsum(values[:-1] * widths)))
-
-    @property
-    def n_tags(self) -> int:
-        return len(self._values)
+            spread = high - low or np.ptp(seen) or 1.0  # a valve that is seldom opened is an input too
+            # Wide enough to extrapolate, yet one wild reading cannot decide the comparison.
+            values = np.clip((column - middle) / spread, -3, 3)
+            if not good.all():
+                values = np.append(0.0, values)[np.maximum.accumulate(good * np.arange(1, len(good) + 1))]
+            self._values.append(values)
+            self._areas.append(np.append(0.0, np.cumsum(values[:-1] * widths)))
 
     def designs(self) -> list[Ints]:
         """Sets of lags to try: present values alone, then adjoining windows that reach ever further back."""
@@ -51,7 +47,7 @@ class Past:
         for reach in np.unique(np.round([0, *reaches])):
             edges = np.unique(np.round(np.linspace(0, reach, _WINDOWS + 1))).astype(np.int64) * self.period
             windows = list(zip([0, *edges[:-1]], edges, strict=True))
-            designs.append(np.array([(tag, *window) for tag in range(self.n_tags) for window in windows]))
+            designs.append(np.array([(tag, *each) for tag in range(len(self._values)) for each in windows]))
         return designs
 
     def features(self, lags: Ints, at: Ints) -> Floats:

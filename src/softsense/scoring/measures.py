@@ -1,8 +1,10 @@
 """Measures of error, and how sure a comparison of two methods is."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.fft import dct, irfft, rfft
 from scipy.special import stdtrit
 
@@ -70,3 +72,16 @@ def compare(ours: Floats, theirs: Floats) -> Comparison:
         high,
         "better" if high < 1 and ratio < 0.99 else "worse" if low > 1 and ratio > 1.01 else "unclear",
     )
+
+
+def errors_of(results: pd.DataFrame, method: str) -> Floats:
+    return np.asarray(results[method] - results["value"])
+
+
+def score(results: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
+    """A row of measures for each of these columns of `results`, and how the first compares with it."""
+    values, ours = results["value"].to_numpy(), errors_of(results, methods[0])
+    table = pd.DataFrame([measure(results[key].to_numpy(), values) for key in methods], methods)
+    table["skill"] = 1 - table["rmse"] / (table["rmse"]["hold"] or np.nan)
+    rivals = pd.DataFrame([compare(ours, errors_of(results, key)) for key in methods[1:]], methods[1:])
+    return table.join(rivals).assign(scored=len(results)).rename_axis("method")

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from softsense.scoring import studies, verdict
-from softsense.scoring.measures import rms
-from softsense.scoring.suspects import suspects_dominate, without_suspects
+from softsense.scoring.measures import score
+from softsense.scoring.suspects import suspects_dominate
 from softsense.scoring.trial import Trial
 from softsense.scoring.wording import count, moment, number, percent
 from softsense.sensor import Replay, SoftSensor
+
+_WINNERS = {"better": "sensor", "worse": "this method", "unclear": "unclear", "too few": "too few"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +73,7 @@ class Backtest:
     @cached_property
     def findings(self) -> tuple[str, ...]:
         """What the scores show, and how surely, point by point."""
-        return tuple(verdict.findings(self.scores, self.results, self.screened, self.unit))
+        return tuple(verdict.findings(self.scores, self.judged, self.unit))
 
     @property
     def verdict(self) -> str:
@@ -82,7 +84,7 @@ class Backtest:
     def concerns(self) -> tuple[str, ...]:
         """Whatever should stop deployment until it is understood."""
         return (
-            *verdict.concerns(self.scores, self.results, self.screened, self.unit),
+            *verdict.concerns(self.scores, self.judged, self._sound[1], self.unit),
             *verdict.doubts(self.estimates),
             *verdict.contradictions(self.sensor.gains()),
         )
@@ -110,12 +112,20 @@ class Backtest:
         return (*notes, *own, *self.remarks)
 
     @cached_property
-    def screened(self) -> pd.DataFrame | None:
-        """If a few suspect results make most of the error, `results` as if they had never been reported."""
-        if not suspects_dominate(self.results, self.method):
-            return None
-        held = without_suspects(self.trial.ledger, self.trial, self.results).held(self.trial.at)
-        return self.results.assign(hold=held)[~self.results["suspect"].to_numpy()]
+    def screened(self) -> bool:
+        """Whether a few suspect results make most of the error, so that the verdict leaves them out."""
+        return suspects_dominate(self.results, self.method)
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """The scores that the verdict rests on: `scores`, without the suspect results if `screened`."""
+        return score(self._sound[1], list(self.scores.index)) if self.screened else self.scores
+
+    @cached_property
+    def _sound(self) -> tuple[Trial, pd.DataFrame]:
+        suspect = self.results["suspect"].to_numpy() & self.screened
+        trial = self.trial.without(self.trial.entries[suspect])
+        return trial, self.results[~suspect].assign(hold=trial.held)
 
     @cached_property
     def lab_rates(self) -> pd.DataFrame:
@@ -129,22 +139,21 @@ class Backtest:
 
     @cached_property
     def _studied(self) -> pd.DataFrame:
-        return studies.replay_with_fewer(self.tested, self.trial, self.results, self.screened is not None)
+        return studies.replay_with_fewer(self.tested, *self._sound)
 
     def table(self) -> pd.DataFrame:
         """The scores as text, for people."""
         scores = self.scores.set_index("label").rename_axis("Method")
         columns = {"RMSE": scores["rmse"].map(number)}
-        if self.screened is not None:
-            errors = (verdict.errors_of(self.screened, key) for key in self.scores.index)
-            columns["No suspects"] = [number(rms(each)) for each in errors]
+        if self.screened:
+            columns["No suspects"] = self.judged["rmse"].map(number).to_numpy()
         for name in ("MRE", "MAXE"):
             columns[name] = scores[name.lower()].map(
-                lambda share: "undefined" if np.isnan(share) else number(share)
+                lambda share: "undefined" if np.isnan(share) else f"{number(100 * share, 2)}%"
             )
         columns["Bias"] = scores["bias"].map(lambda bias: number(bias, 2, "+"))
         columns |= {name: scores[name.lower()].map(percent) for name in ("Coverage", "Skill")}
-        return pd.DataFrame(columns | {"Sensor vs it": scores["comparison"].fillna("-")})
+        return pd.DataFrame(columns | {"Winner": scores["comparison"].map(_WINNERS).fillna("-")})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. What is undefined is None."""

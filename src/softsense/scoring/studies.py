@@ -3,41 +3,40 @@
 import numpy as np
 import pandas as pd
 
-from softsense.clock import SECOND
 from softsense.scoring.measures import rms
-from softsense.scoring.suspects import without_suspects
 from softsense.scoring.trial import Trial
 from softsense.sensor import SoftSensor
 
 _RATES = {"All": 1, "Half": 2, "Quarter": 4}
+_PLENTY = 500  # with fewer results, it matters which of them are withheld
 _LEAST_IN_GROUP = 10
 
 
-def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame, screen: bool) -> pd.DataFrame:
-    """A row for each scored result (if `screen`, each sound one) at each lab rate, without training again."""
-    values, runs = results["value"].to_numpy(), []
+def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each scored result in each replay. Each rate is replayed from each possible first result."""
+    runs = []
     for rate, every in _RATES.items():
-        thinned = trial.thinned(every)
-        run = (
-            thinned.run(sensor) if every > 1 else results.rename(columns={sensor.settings.method: "estimate"})
-        )
-        ledger = without_suspects(thinned.ledger, trial, results) if screen else thinned.ledger
-        columns = {
-            "rate": rate,
-            "given": len(np.intersect1d(ledger.result, trial.ledger.result[trial.entries])),
-            "age": (trial.at - ledger.sampled[ledger.newest(trial.at)]) / SECOND,
-            "error": run["estimate"].to_numpy() - values,
-            "hold": ledger.held(trial.at) - values,
-            "std": run["std"].to_numpy(),
-            "inside": (run["lower"].to_numpy() <= values) & (values <= run["upper"].to_numpy()),
-        }
-        runs.append(pd.DataFrame(columns)[~(results["suspect"].to_numpy() & screen)])
+        for first in range(every if len(results) < _PLENTY else 1):
+            thinned = trial.thinned(every, first)
+            run = (
+                thinned.run(sensor) if every > 1 else results.assign(estimate=results[sensor.settings.method])
+            )
+            columns = {
+                "rate": rate,
+                "given": thinned.given,
+                "age": thinned.lab_age,
+                "error": run["estimate"] - trial.values,
+                "hold": thinned.held - trial.values,
+                "std": run["std"],
+                "inside": (run["lower"] <= trial.values) & (trial.values <= run["upper"]),
+            }
+            runs.append(pd.DataFrame(columns))
     return pd.concat(runs, ignore_index=True)
 
 
 def by_rate(runs: pd.DataFrame) -> pd.DataFrame:
     table = runs.groupby("rate", sort=False).agg(
-        given=("given", "first"), rmse=("error", rms), hold=("hold", rms), coverage=("inside", "mean")
+        given=("given", "min"), rmse=("error", rms), hold=("hold", rms), coverage=("inside", "mean")
     )
     return table.assign(change=table["rmse"] / (table["rmse"].iloc[0] or np.nan) - 1)
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from softsense.scoring.ledger import Ledger
 from softsense.scoring.trial import Trial
 from softsense.sensor import Replay, SoftSensor
 
@@ -29,9 +28,3 @@ def suspects_dominate(results: pd.DataFrame, method: str) -> bool:
     """Whether a few suspect results account for most of the sensor's squared error."""
     squares, suspect = (results[method] - results["value"]) ** 2, results["suspect"]
     return bool(squares[suspect].sum() > 0.5 * squares.sum() and suspect.mean() < 0.2)
-
-
-def without_suspects(ledger: Ledger, trial: Trial, results: pd.DataFrame) -> Ledger:
-    """`ledger`, less the scored results that are suspect."""
-    suspect = trial.ledger.result[trial.entries[results["suspect"].to_numpy()]]
-    return ledger.take(~np.isin(ledger.result, suspect))

@@ -1,13 +1,13 @@
 """The rules for every method: where training ends, which results are scored, and at which rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from softsense.clock import NEVER
-from softsense.engine.model import Progress
+from softsense.clock import NEVER, SECOND
+from softsense.engine.model import Flags, Floats, Progress
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.scoring.ledger import Ints, Ledger, identities
@@ -17,8 +17,8 @@ from softsense.sensor import Records, SoftSensor
 _TRAINING_SHARE = 0.7
 
 
-def default_until(records: Records) -> int | str:
-    """The row that leaves about 70% of the results before it, as a setting."""
+def default_split(records: Records) -> int:
+    """The row that leaves about 70% of the results before it."""
     ledger, times = Ledger.of(records.results), records.times
     sampled = ledger.sampled[ledger.standing()]
     sampled = sampled[(sampled >= times[0]) & (sampled <= times[-1])]
@@ -27,8 +27,7 @@ def default_until(records: Records) -> int | str:
             f"Only {count(len(sampled), 'lab result')} of {records.settings.target} fall within the process "
             f"data. A backtest needs at least {LEAST_RESULTS + 4}, and about 70 to tell much. Export more."
         )
-    tick = int(times[times.searchsorted(sampled[int(_TRAINING_SHARE * len(sampled))], "right") - 1])
-    return tick // records.clock.row if records.clock.row else str(records.clock.time(tick).isoformat())
+    return int(times.searchsorted(sampled[int(_TRAINING_SHARE * len(sampled))], "right")) - 1
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Trial:
     """How many more were sampled after training, but had no estimate."""
     gap: int = 0
     """A longer silence is a hole in the export. Like `missing`, it is set by `estimated_by`."""
+    unheld: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The reports that `held` passes over, by position."""
 
     @classmethod
     def of(cls, records: Records) -> Self:
@@ -64,6 +65,31 @@ class Trial:
     def at(self) -> Ints:
         """The time of each scored estimate."""
         return self.records.times[self.rows]
+
+    @property
+    def values(self) -> Floats:
+        return self.ledger.value[self.entries]
+
+    @property
+    def held(self) -> Floats:
+        """The last lab result, as it stood at each scored estimate."""
+        return self._holding.held(self.at)
+
+    @property
+    def lab_age(self) -> Floats:
+        """The seconds, or rows, since that result was sampled."""
+        ledger = self._holding
+        return (self.at - ledger.sampled[ledger.newest(self.at)]) / SECOND
+
+    @property
+    def _holding(self) -> Ledger:
+        return self.ledger.take(~np.isin(self.ledger.report, self.unheld))
+
+    def without(self, entries: Ints) -> Self:
+        """The trial in which these entries are neither scored nor held."""
+        kept: Flags = ~np.isin(self.entries, entries)
+        unheld = np.union1d(self.unheld, self.ledger.report[entries])
+        return replace(self, entries=self.entries[kept], rows=self.rows[kept], unheld=unheld)
 
     def estimated_by(self, sensor: SoftSensor, estimates: pd.DataFrame) -> Self:
         """The trial on those results for which the sensor had a current estimate."""
@@ -93,14 +119,18 @@ class Trial:
                 f"{records.settings.until}. Give {cure}, or leave --until out."
             )
 
-    def thinned(self, every: int) -> Self:
+    def thinned(self, every: int, first: int) -> Self:
         """The same trial if, after training, the lab had reported only every so many results."""
-        ledger = self.ledger
+        ledger, reports = self.ledger, self.records.results
         results = pd.unique(ledger.result[ledger.sampled >= self.records.until])
-        skipped = np.delete(results, np.s_[every - 1 :: every])
-        reports = self.records.results
-        records = replace(self.records, results=reports[~np.isin(identities(reports), skipped)])
-        return replace(self, records=records, ledger=ledger.take(~np.isin(ledger.result, skipped)))
+        skipped = np.isin(identities(reports), np.delete(results, np.s_[first::every]))
+        unheld = np.union1d(self.unheld, np.flatnonzero(skipped))
+        return replace(self, records=replace(self.records, results=reports[~skipped]), unheld=unheld)
+
+    @property
+    def given(self) -> int:
+        """How many of the scored results the methods are given."""
+        return len(np.setdiff1d(self.ledger.report[self.entries], self.unheld))
 
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""
@@ -108,7 +138,8 @@ class Trial:
         if feedback == "estimate":
             return sensor.replay(records, progress=progress).estimates.iloc[self.rows]  # each feeds the next
         start = int(records.times.searchsorted(records.until))
-        wanted = (records.results["reported_at"] > records.until) & (feedback != "none")
+        # From the last training row and not from `until`: in a hole between them, training heard nothing.
+        wanted = (records.results["reported_at"] > records.times[start - 1]) & (feedback != "none")
         later = replace(
             records,
             process=replace(records.process, table=records.process.table.iloc[start:]),

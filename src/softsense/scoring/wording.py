@@ -6,10 +6,12 @@ from typing import Any
 import pandas as pd
 
 from softsense.clock import SECOND, Clock
+from softsense.engine.model import Z95
 from softsense.sensor import SoftSensor
 
 BASELINES = {
     "hold": "Hold the last lab result",
+    "average": "Average of past lab results",
     "pls+bias": "PLS with bias update",
     "lwpls": "Locally weighted PLS",
 }
@@ -80,8 +82,9 @@ def matters(gains: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def timings(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
-    """Each input's dead time and lag, to the nearest row and only if it matters: the data tell no more."""
-    elapsed = sensor.step_responses().index
+    """Dead times and lags to the nearest row, of the inputs that matter and whose response is clear."""
+    responses = sensor.step_responses()[gains.index]
+    elapsed, clear = responses.index, responses.abs().max() > Z95 * gains["gain_std"]
 
     def spell(seconds: float) -> str:
         if math.isnan(seconds) or len(elapsed) < 2:
@@ -89,7 +92,7 @@ def timings(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
         rows = round(seconds / elapsed[1])
         return ("" if rows else "under ") + sensor.clock.spell(max(rows, 1) * elapsed[1] * SECOND)
 
-    return gains.loc[matters(gains), ["dead_time", "lag"]].reindex(gains.index).map(spell)
+    return gains.loc[matters(gains) & clear, ["dead_time", "lag"]].reindex(gains.index).map(spell)
 
 
 def moment(time: Any, clock: Clock) -> str:

@@ -40,9 +40,9 @@ def test_matern_and_its_slope_follow_their_formulas():
     A, B = np.random.default_rng(0).normal(size=(2, 7, 3))
     D = np.square(A[:, None] - B).sum(axis=2)
     np.testing.assert_allclose(gp.squared_distances(A, B), D)
-    K, S = gp.matern32(D)
+    (K, fall), (above, _), (below, _) = (gp.matern32(np.sqrt(3 * (D + d))) for d in (0, -1e-6, 1e-6))
     np.testing.assert_allclose(K, (1 + np.sqrt(3 * D)) * np.exp(-np.sqrt(3 * D)))
-    np.testing.assert_allclose(S, (gp.matern32(D - 1e-6)[0] - gp.matern32(D + 1e-6)[0]) / 1e-6, rtol=1e-6)
+    np.testing.assert_allclose(3 * fall, (above - below) / 1e-6, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "matern32"])

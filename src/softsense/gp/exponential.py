@@ -12,18 +12,23 @@ from numpy.lib.introspect import opt_func_info
 from softsense.gp.linalg import Array
 
 # Beside a diagonal of one, smaller values count for nothing, and their products would be slow subnormals.
-_FLOOR = -40
+FLOOR = -40
 _STEPS = 2048  # entries for each unit of x, which leaves the series an error of 1.5e-16
 _WORTHWHILE = 20_000  # elements
 # Adding this rounds to a multiple of 1 / _STEPS, and leaves the count of steps in the sum's lowest bits.
 _ROUNDER = 1.5 * 2**52 / _STEPS
-_FIRST_ENTRY = np.float64(_ROUNDER + _FLOOR).view(np.int64)
+_FIRST_ENTRY = np.float64(_ROUNDER + FLOOR).view(np.int64)
 
 
 def decay(E: Array) -> Array:
     """exp(E), written over E, and never below exp(-40). E may exceed zero by rounding only."""
-    if E.min(initial=0) < _FLOOR:
-        np.maximum(E, _FLOOR, out=E)
+    if E.min(initial=0) < FLOOR:
+        np.maximum(E, FLOOR, out=E)
+    return exponential(E)
+
+
+def exponential(E: Array) -> Array:
+    """exp(E), written over E, which must lie between FLOOR and zero."""
     if E.size < _WORTHWHILE or _numpy_is_vectorised():
         return np.exp(E, out=E)
     flat = E.T if E.flags.f_contiguous else E  # `take` is quick only in C order
@@ -44,7 +49,7 @@ def decay(E: Array) -> Array:
 
 @cache
 def _table() -> Array:
-    return np.exp(np.arange(_FLOOR * _STEPS, 1) / _STEPS)
+    return np.exp(np.arange(FLOOR * _STEPS, 1) / _STEPS)
 
 
 @cache

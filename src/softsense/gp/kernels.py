@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from softsense.gp.exponential import decay
+from softsense.gp.exponential import FLOOR, decay, exponential
 from softsense.gp.linalg import Array, blocks
 
 Kernel = Literal["rbf", "matern32"]
@@ -33,15 +33,18 @@ def right_factor(Z: Array) -> Array:
     return _mirror(left_factor(Z))
 
 
-def matern32(D: Array) -> tuple[Array, Array]:
-    """K = (1 + r) exp(-r) with r = sqrt(3 D), and S = 3 exp(-r)."""
-    K, fall = _matern32(-0.5 * D)
-    return K, 3 * fall
+def matern32(R: Array) -> tuple[Array, Array]:
+    """K = (1 + r) exp(-r), written over R, and exp(-r). With r = sqrt(3 D), the slope S is 3 exp(-r)."""
+    np.minimum(R, -FLOOR, out=R)  # beyond it both are as good as zero, and K must not grow again with 1 + r
+    fall = exponential(-R)
+    R += 1
+    R *= fall
+    return R, fall
 
 
 def correlation(kernel: Kernel, E: Array) -> Array:
     """K from E = -D/2, which is overwritten. For "rbf", the paper's (4), K = S = exp(-D/2)."""
-    return decay(E) if kernel == "rbf" else _matern32(E)[0]
+    return decay(E) if kernel == "rbf" else matern32(_radii(E))[0]
 
 
 def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array | None = None) -> None:
@@ -56,7 +59,7 @@ def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array |
         elif kernel == "rbf":
             K[lower] = S[lower] = correlation(kernel, E)
         else:
-            K[lower], fall = _matern32(E)
+            K[lower], fall = matern32(_radii(E))
             np.multiply(fall, 3, out=S[lower])
     K.flat[:: len(K) + 1] = 1 + noise
 
@@ -67,12 +70,6 @@ def _mirror(left: Array) -> Array:
     return right
 
 
-def _matern32(E: Array) -> tuple[Array, Array]:
-    """K and exp(-r). Past r = 40 both are as good as zero, and K must not grow again with 1 + r."""
-    R = np.sqrt(np.multiply(np.abs(E, out=E), 6, out=E), out=E)
-    if R.max(initial=0) > 40:
-        np.minimum(R, 40, out=R)
-    fall = decay(-R)
-    R += 1
-    R *= fall
-    return R, fall
+def _radii(E: Array) -> Array:
+    """r = sqrt(3 D), written over E = -D/2."""
+    return np.sqrt(np.multiply(np.abs(E, out=E), 6, out=E), out=E)

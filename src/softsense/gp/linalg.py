@@ -58,9 +58,13 @@ def square_triangle(L: Array) -> None:
     _call("dlauum", b"L", len(L), L, ctypes.byref(ctypes.c_int()))
 
 
-def multiply_triangle(L: Array, B: Array) -> None:
-    """Replace B by L B."""
-    _call("dtrmm", b"L", b"L", b"N", b"N", *B.shape, 1.0, L, B)
+def multiply_triangle(L: Array, B: Array, transposed: bool = False) -> None:
+    """Replace B by L B, or by L' B."""
+    how = b"T" if transposed else b"N"
+    if B.shape[1] == 1:  # dtrmm would first copy L, which costs more than the product
+        _call("dtrmv", b"L", how, b"N", len(L), L, B[:, 0], 1)
+    else:
+        _call("dtrmm", b"L", b"L", how, b"N", *B.shape, 1.0, L, B)
 
 
 def solve(L: Array, y: Array) -> Array:

@@ -43,7 +43,7 @@ def evidence(kernel: Kernel, P: Floats, apart: Floats, u: Floats, extra: Floats)
     phi, Z = P[:, : kernel.ends[0]], P[:, kernel.ends[0] : kernel.ends[1]]
     by_phi, by_Z, pull, sums = np.zeros_like(phi), np.zeros_like(Z), np.zeros(n), np.zeros(7)
     [curved], [wander] = kernel.curved, kernel.wander
-    for rows, (_, [curve], [slope], fast, slow) in strips:
+    for rows, (_, [curve, fast], [fall, _, slow]) in strips:
         before, lags = slice(rows.stop), apart[rows, : rows.stop]
         T = np.outer(alpha[rows], alpha[before]) - inverse[rows, before]
         T[:, rows] *= np.tri(len(T)) - np.eye(len(T)) / 2
@@ -58,7 +58,7 @@ def evidence(kernel: Kernel, P: Floats, apart: Floats, u: Floats, extra: Floats)
             np.vdot(fast, lags * lags / (lags + kernel.fast_time)) / kernel.fast_time,
             np.vdot(kernel.slow * slow + wander * wandering, lags) / kernel.slow_time,
         ]
-        S = (curved * T + wander * slow) * slope
+        S = (3 * curved * T + 3 * wander * slow) * fall
         for total, M, X in ((by_phi, T, phi), (by_Z, S, Z)):
             total[rows] += M @ X[before]
             total[before] += M.T @ X[rows]

@@ -15,22 +15,19 @@ import numpy as np
 from softsense.clock import Ticks
 from softsense.engine.model import Floats
 from softsense.gp import matern32
-from softsense.gp.exponential import decay
 
 JITTER = 1e-7
 """The least noise variance of a result."""
-_FADED = -40.0
 
 
 class Parts(NamedTuple):
     """The matrices, each (q, n), from which the covariance and its gradient are made."""
 
     linear: Floats
-    curves: Floats
-    """One for each z, as are their `slopes`."""
-    slopes: Floats
-    fast: Floats
-    slow: Floats
+    materns: Floats
+    """m for each z, then f."""
+    falls: Floats
+    """exp(-r) for each of those, then e."""
 
 
 @dataclass(frozen=True)
@@ -57,51 +54,56 @@ class Kernel:
 
     def covariance(self, P: Floats, t: Ticks, others: Floats, times: Ticks) -> Floats:
         """k between points `P` at times `t` and the `others`, noise apart."""
-        return self.combine(self.parts(P, others, np.abs(t[:, None] - times, dtype=float)))
+        return self.combine(self.parts(P, others, np.abs(t[:, None] - times)))
 
-    def parts(self, P: Floats, others: Floats, apart: Floats) -> Parts:
-        products = np.empty((len(self.ends), *apart.shape))
-        for product, columns in zip(products, self._columns, strict=True):
+    def parts(self, P: Floats, others: Floats, apart: Floats | Ticks) -> Parts:
+        c = len(self.curved)
+        work = np.empty((c + 3, *apart.shape))  # phi . phi', then r for each z and for both drifts
+        for product, columns in zip(work, self._columns, strict=False):
             np.matmul(P[:, columns], others[:, columns].T, out=product)
-        D, lengths = products[1:], slice(self.ends[-1] + 1, None)
+        D = work[1:-2]
         D *= -2
-        D += P[:, lengths].T[:, :, None]
-        D += others[:, lengths].T[:, None, :]
-        decays = apart * self._rates
-        np.maximum(decays, _FADED, out=decays)
-        rise = 1 - decays[0]
-        fast, slow = decay(decays)
-        fast *= rise
-        return Parts(products[0], *matern32(D), fast, slow)
+        D += P.T[-c:, :, None]
+        D += others.T[-c:, None, :]
+        np.sqrt(np.abs(D, out=D), out=D)
+        work[-2:] = apart
+        work[1:] *= self._rates
+        materns, falls = matern32(work[1:])
+        return Parts(work[0], materns[:-1], falls)
 
     def combine(self, parts: Parts) -> Floats:
-        lasting, K = (self._amplitudes @ parts.curves.reshape(len(self.curved), -1)).reshape(
-            2, *parts.slow.shape
-        )
-        K += self.slow
-        K *= parts.slow
+        sums = self._amplitudes @ parts.materns.reshape(len(parts.materns), -1)
+        sums += self._offsets
+        lasting, K = sums.reshape(2, *parts.linear.shape)
+        K *= parts.falls[-1]
         K += lasting
         K += parts.linear
-        K += self.fast * parts.fast
-        K += 1
         return np.asarray(K, float)
-
-    @cached_property
-    def _columns(self) -> list[slice]:
-        return [slice(start, end) for start, end in pairwise([0, *self.ends])]
 
     @cached_property
     def _groups(self) -> Floats:
         return np.repeat(np.eye(len(self.ends)), np.diff([0, *self.ends]), axis=0)
 
     @cached_property
+    def _columns(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise([0, *self.ends])]
+
+    @cached_property
     def _rates(self) -> Floats:
-        return np.array([[[-1 / self.fast_time]], [[-1 / self.slow_time]]])
+        """From each distance to its r."""
+        return np.array([*np.full(len(self.curved), 3**0.5), 1 / self.fast_time, 1 / self.slow_time])[
+            :, None, None
+        ]
 
     @cached_property
     def _amplitudes(self) -> Floats:
-        return np.array([self.curved, self.wander])
+        """Of each Matern part: one row for what lasts, and one for what fades with e."""
+        return np.array([[*self.curved, self.fast], [*self.wander, 0.0]])
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return np.array([[1.0], [self.slow]])
 
     @cached_property
     def _constant(self) -> float:
-        return float(1 + self._amplitudes.sum() + self.fast + self.slow)
+        return float(self._amplitudes.sum() + self._offsets.sum())

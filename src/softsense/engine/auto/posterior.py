@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from softsense.clock import Ticks
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.columnar import Columnar
 from softsense.engine.model import Floats
-
-_PANEL = 256
+from softsense.gp.linalg import blocks, cholesky, invert_triangle, multiply_triangle
 
 
 @dataclass(frozen=True)
@@ -39,47 +37,47 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, results: Results, room: int = 0) -> None:
         self.kernel = kernel
-        self._R = np.zeros((max(room, len(results)),) * 2)
+        self._room = np.zeros((max(room, len(results)),) * 2, order="F")
         self.w = np.zeros(0)
         self.revise(results, 0)
 
     def revise(self, results: Results, kept: int) -> None:
         """Condition on `results`, of which the first `kept` are as they were."""
-        self.results, new, n = results, results[kept:], len(results)
-        self.level = float(results.level.max(initial=0.0))
-        self.w = self.w[:kept]
-        if n == kept:
-            return
-        K = self.kernel.covariance(new.P, new.sampled, results.P, results.sampled)
-        if self.level:
-            K += np.minimum(new.level[:, None], results.level)
-        V = self._whiten(K[:, :kept])
-        S = K[:, kept:] - V @ V.T
+        self._hold(results[:kept], self.w[:kept])
+        if len(new := results[kept:]):
+            V = self._covariance(new.P, new.sampled, new.level[:, None], self.results)
+            multiply_triangle(self.R, V.T)
+            self.add(new, V, self._covariance(new.P, new.sampled, new.level[:, None], new))
+
+    def add(self, new: Results, V: Floats, K: Floats) -> None:
+        """Condition on more results, given their v and their covariance with one another."""
+        kept, S = len(self.w), K - V @ V.T
         # Far-off points have huge variances, whose rounding could exceed the noise.
-        S.flat[:: len(S) + 1] += self.kernel.noise + new.extra + 1e-12 * K[:, kept:].diagonal()
-        corner = lapack.dtrtri(np.linalg.cholesky(S), lower=True)[0]
-        self._R[kept:n, :kept] = -corner @ (V @ self._R[:kept, :kept])
-        self._R[kept:n, kept:n] = corner
-        self.w = np.concatenate([self.w, corner @ (new.u - V @ self.w)])
+        S.flat[:: len(S) + 1] += self.kernel.noise + new.extra + 1e-12 * K.diagonal()
+        invert_triangle(corner := cholesky(S.T))
+        side = np.asfortranarray(V.T @ -corner.T)
+        multiply_triangle(self.R, side, transposed=True)
+        rows = self._room[kept : kept + len(new)]
+        rows[:, :kept], rows[:, kept : kept + len(new)] = side.T, corner
+        self._hold(self.results + new, np.concatenate([self.w, corner @ (new.u - V @ self.w)]))
 
     def project(self, P: Floats, t: Ticks, level: float) -> tuple[Floats, Floats]:
         """v for each point, shape (q, n), and its variance before any result is known, noise apart."""
-        K = self.kernel.covariance(P, t, self.results.P, self.results.sampled)
-        if level:
-            K += np.minimum(self.results.level, level)
-        return self._whiten(K), self.kernel.variance(P) + level
+        V = self._covariance(P, t, level, self.results)
+        multiply_triangle(self.R, V.T)
+        return V, self.kernel.variance(P) + level
 
-    @property
-    def R(self) -> Floats:
-        return self._R[: len(self.w), : len(self.w)]
+    def _covariance(self, P: Floats, t: Ticks, level: float | Floats, others: Results) -> Floats:
+        K = np.empty((len(P), len(others)))
+        for rows in blocks(*K.shape):
+            K[rows] = self.kernel.covariance(P[rows], t[rows], others.P, others.sampled)
+        if np.count_nonzero(level):
+            K += np.minimum(others.level, level)
+        return K
 
-    def _whiten(self, K: Floats) -> Floats:
-        """K R', in panels that skip most of R's zeros."""
-        V = np.empty_like(K)
-        for start in range(0, K.shape[1], _PANEL):
-            end = min(start + _PANEL, K.shape[1])
-            np.matmul(K[:, :end], self._R[start:end, :end].T, out=V[:, start:end])
-        return V
+    def _hold(self, results: Results, w: Floats) -> None:
+        self.results, self.w, self.R = results, w, self._room[: len(w), : len(w)]
+        self.level = float(results.level.max(initial=0.0))
 
 
 def thin(sampled: Ticks, most: int) -> Ticks:

@@ -52,7 +52,7 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     P, u = view.kernel.points(view.columns(F[some])), view.warp.forward(problem.y[some])
     parts = view.kernel.parts(P, P, problem.apart[np.ix_(some, some)])
     extra = problem.doubt / view.warp.slope(problem.y) ** 2 + view.distrust + _ROUGH
-    straight = view.kernel.combine(parts) - 0.97 * view.kernel.curved[0] * parts.curves[0]
+    straight = view.kernel.combine(parts) - 0.97 * view.kernel.curved[0] * parts.materns[0]
     straight += np.diag(view.kernel.noise + extra[some])
 
     def merit(gate: Gate) -> float:

@@ -92,7 +92,8 @@ class AutoTracker:
             return self._follow(step)
         if not reason:
             result = replace(result, extra=extra + distrust(np.array(error), np.array(std**2)))
-            self._revise(known + result, len(known))
+            posterior.add(result, v[None], np.array([[prior]]))
+            self._revise(posterior.results, len(known) + 1)
         return [Verdict(int(sample.serial[0]), not reason, reason)]
 
     def forget(self, serial: int) -> None:

@@ -1,7 +1,19 @@
-"""From historian and lab exports to tables, with an account of every cell that was dropped."""
+"""From historian and lab exports to tables, with an account of every cell that was dropped.
+
+`reading.read_export` takes every source through the same stages. Each imports only from those before it:
+
+cells     what a cell says: text, a number or a time
+sheets    a file, worksheet or pandas table as headed columns
+times     which columns are times, and what moments they mean
+layouts   the other columns as tags, whether wide, long or in pairs
+process   the history, as a table with a row per time
+lab       or the results, as a table with a row per report
+
+Every stage writes what it assumed or dropped in one `export.Account`. Vendors' words are in `vocabulary`.
+"""
 
 from softsense.plantdata.export import Export
-from softsense.plantdata.lab import align_lab, lab_reports
+from softsense.plantdata.lab.matching import align_lab, lab_reports
 from softsense.plantdata.reading import Sources, read_export, read_table
 from softsense.plantdata.summary import summarise
 from softsense.plantdata.writing import write_csv

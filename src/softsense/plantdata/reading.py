@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from softsense.errors import DataError
-from softsense.plantdata import dayorder, lims, process
-from softsense.plantdata.clocks import Timed, find_times
 from softsense.plantdata.export import Account, Export, Role
-from softsense.plantdata.files import open_file
-from softsense.plantdata.sheet import Sheet, from_pandas, spell
-from softsense.plantdata.timeline import shown_in
+from softsense.plantdata.lab.lims import is_lab, read_lab
+from softsense.plantdata.process.history import read_clockless, read_process
+from softsense.plantdata.sheets.frames import from_pandas, spell
+from softsense.plantdata.sheets.opening import open_file
+from softsense.plantdata.sheets.sheet import Sheet
+from softsense.plantdata.times import dayorder
+from softsense.plantdata.times.column import Timed
+from softsense.plantdata.times.finding import find_times
+from softsense.plantdata.times.zones import shown_in
 from softsense.settings.reading import ReadSettings
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Export
@@ -56,17 +60,15 @@ def read_export(
     found = {sheet: find_times(sheet, settings.time_column) for sheet in sheets}
     found = _alike(found, role, account)
     account.formats += sorted(dayorder.settle(list(found.values()), settings.dayfirst))
-    lab = role == "lab" or (
-        role is None and any(lims.is_lab(*pair, not settings.grid) for pair in found.items())
-    )
+    lab = role == "lab" or (role is None and any(is_lab(*pair, not settings.grid) for pair in found.items()))
     if lab:
-        table = lims.read_lab(found, settings, account)
+        table = read_lab(found, settings, account)
     elif any(found.values()):
         # A plain table read with no role may be the lab's, so only the history ignores the sampling time.
         own = settings.model_copy(update={"sample_time": None}) if role else settings
-        table = process.read_process(found, own, account)
+        table = read_process(found, own, account)
     else:
-        table = process.read_clockless(list(found), settings, account)
+        table = read_clockless(list(found), settings, account)
     epochs = [time.stamps.epoch for times in found.values() for time in times]
     if epochs and all(epochs) and not (settings.timezone or (lab and settings.lab_timezone)):
         table, account.epoch = shown_in(table, None), True
@@ -100,9 +102,7 @@ def _alike(found: Timed, role: Role | None, account: Account) -> Timed:
     books = {sheet.book for sheet, times in found.items() if times and sheet.book}
     aside = [sheet for sheet, times in found.items() if not times and sheet.book in books]
     # One workbook may hold both the history and the lab's results.
-    labs = [
-        sheet for sheet in found if sheet.book and sheet not in aside and lims.is_lab(sheet, found[sheet])
-    ]
+    labs = [sheet for sheet in found if sheet.book and sheet not in aside and is_lab(sheet, found[sheet])]
     if labs and len(labs) + len(aside) < len(found):
         aside += [s for s in found if s.book and s not in aside and (s in labs) != (role == "lab")]
     account.notes += [f"{sheet.name} is not like the other sheets, and was left out." for sheet in aside]

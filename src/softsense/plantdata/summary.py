@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from softsense.plantdata.export import Export
-from softsense.plantdata.reports import DETAILS
+from softsense.plantdata.lab.reports import DETAILS
 
 _BINS = 16
 _GAP = 5  # periods

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from softsense.atomic import replacing
-from softsense.plantdata.stamps import NEVER, SECOND
+from softsense.plantdata.cells.stamps import NEVER, SECOND
 
 _ROWS = 100_000  # written at a time
 

@@ -7,10 +7,10 @@ import pandas as pd
 from softsense.errors import DataError
 from softsense.names import fold
 from softsense.plantdata import limits
+from softsense.plantdata.cells.stamps import NEVER
 from softsense.plantdata.export import Account
-from softsense.plantdata.sentinels import cleared
-from softsense.plantdata.sheet import Block
-from softsense.plantdata.stamps import NEVER
+from softsense.plantdata.layouts.sentinels import cleared
+from softsense.plantdata.layouts.values import Block
 from softsense.plantdata.vocabulary import VOID, key
 from softsense.settings.reading import ReadSettings
 

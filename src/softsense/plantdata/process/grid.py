@@ -12,14 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from softsense.plantdata import limits
+from softsense.plantdata.cells.stamps import DAY, HOUR, SECOND, Ticks
 from softsense.plantdata.export import Account
-from softsense.plantdata.stamps import DAY, SECOND, Ticks
 from softsense.settings.base import seconds, spell
 
 Reports = tuple[Ticks, NDArray[Any]]
 """One tag's times, rising, and what it reported at each."""
 
 _STEPS = SECOND * np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600])
+
+SLOW = HOUR
+"""In a wide table, a column this slow may be a lab's results, and so is never held."""
 
 
 def usual_step(ticks: Ticks) -> float:
@@ -51,7 +54,7 @@ def hold(
     else:
         step = max(round(seconds(wanted) * SECOND), 10**6) if wanted else _step(tags, times)
         origin = 0 if wanted or (np.diff(times) % step).any() else int(times[0])
-        rows = np.union1d(_grid(starts, ends, step, len(tags), origin), pressed)
+        rows = np.union1d(_grid(starts, ends, step, origin), pressed)
         account.notes.append(
             f"Tags stored on change were held at their last values on a grid of {spell(step / SECOND)}."
         )
@@ -83,12 +86,12 @@ def _step(tags: Mapping[str, Reports], times: Ticks) -> int:
     return int(_STEPS[max(np.searchsorted(_STEPS, 1.1 * fastest, "right") - 1, 0)])
 
 
-def _grid(starts: Ticks, ends: Ticks, step: int, width: int, origin: int) -> Ticks:
+def _grid(starts: Ticks, ends: Ticks, step: int, origin: int) -> Ticks:
     """Times `step` apart, from each start until its end has been passed."""
     first, last = -((origin % step - starts) // step), -((origin % step - ends) // step)
     length = int((last - first + 1).sum())
-    where, cure = f"A grid of {spell(step / SECOND)}", "Pass a longer --grid"
-    limits.check(where, "rows", length, limits.GRID_ROWS, cure)
-    limits.check(where, "cells", length * width, limits.CELLS, cure)
+    limits.check(
+        f"A grid of {spell(step / SECOND)}", "rows", length, limits.GRID_ROWS, "Pass a longer --grid"
+    )
     counts: Ticks = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
     return counts * step + origin % step

@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 
 from softsense.errors import DataError
-from softsense.plantdata import joining, layouts, reports, timeline
-from softsense.plantdata.cells import labels, read_numbers, sample, words
-from softsense.plantdata.clocks import TimeColumn, Timed, main_time
+from softsense.plantdata.cells.stamps import NEVER, Ticks
+from softsense.plantdata.cells.text import labels, sample, words
 from softsense.plantdata.export import Account
-from softsense.plantdata.grid import usual_step
-from softsense.plantdata.header import kind
-from softsense.plantdata.sheet import Column, Sheet
-from softsense.plantdata.stamps import NEVER, Ticks
+from softsense.plantdata.lab import reports
+from softsense.plantdata.layouts.long import read_long
+from softsense.plantdata.layouts.pairs import paired
+from softsense.plantdata.layouts.wide import read_wide
+from softsense.plantdata.process.grid import SLOW, usual_step
+from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.times.column import TimeColumn, Timed
+from softsense.plantdata.times.finding import main_time
+from softsense.plantdata.times.zones import as_index, common_zone, oldest_first, place, second_pass
 from softsense.plantdata.vocabulary import key
 from softsense.settings.reading import ReadSettings
 
@@ -25,7 +29,7 @@ def is_lab(sheet: Sheet, times: list[TimeColumn], by_spacing: bool = True) -> bo
     meanings = {column.meaning for column in sheet.columns}
     if not times:
         return any(column.heading in reports.DETAILS for column in sheet.columns)
-    texts = {c.meaning for c in sheet.columns if c.meaning and "t" in map(kind, sample(c.cells))}
+    texts = {c.meaning for c in sheet.columns if c.meaning and "t" in c.kinds()}
     if any(time.column.meaning == "reported" for time in times) or {"component", "result"} <= meanings:
         return True
     if "sample" in meanings or texts & {"point", "withdrawn"}:
@@ -35,61 +39,61 @@ def is_lab(sheet: Sheet, times: list[TimeColumn], by_spacing: bool = True) -> bo
     if not (long and by_spacing):
         return False
     ticks = times[0].stamps.readings[times[0].order or next(iter(times[0].stamps.readings))]
-    return 2 * joining.SLOW <= usual_step(np.sort(pd.unique(ticks[ticks != NEVER]))) < np.inf
+    return 2 * SLOW <= usual_step(np.sort(pd.unique(ticks[ticks != NEVER]))) < np.inf
 
 
 def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataFrame:
-    named = settings.lab_timezone or settings.timezone
+    """A row per report, indexed by sampling time, or by process row where there is no clock."""
     zones: dict[str, tzinfo | None] = {}
+
+    def read_times(time: TimeColumn) -> Ticks:
+        ticks, zones[f"{time.sheet.name}, {time.column.name!r}"] = _times(time, settings, account)
+        return ticks
+
     tables = []
     for sheet, times in found.items():
-        if groups := layouts.paired(sheet, times):
-            for time, columns in zip(times, groups, strict=True):
-                ticks, zones[f"{sheet.name}, {time.column.name!r}"] = _times(time, settings, account)
-                layouts.name_pair(time, columns)
-                block = layouts.read_wide(sheet, columns, ticks, settings, account)
-                tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [block], False, account))
+        for time, columns in (pairs := paired(sheet, times)):
+            block = read_wide(sheet, columns, ticks := read_times(time), settings, account)
+            tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [block], False, account))
             account.layouts.append("lab, pairs")
+        if pairs:
             continue
-        # Of entered and authorised, the later is when a result could be relied on.
-        reported = max(
-            (t for t in times if t.column.meaning == "reported"), key=TimeColumn.middle, default=None
-        )
-        sampled = main_time(sheet, times, [reported] if reported else []) if times else None
-        if sampled is not None and sampled is reported:
-            raise DataError(
-                f"{sheet.name} says when results were reported ({sampled.column.name!r}), but not when "
-                "samples were taken. Add that column, or head this one 'time' to use it as such."
-            )
-        if sampled:
-            ticks, zones[sheet.name] = _times(sampled, settings, account)
-        else:
-            ticks = _row_numbers(sheet, account)
+        sampled, reported = _sampled_and_reported(sheet, times)
+        ticks = read_times(sampled) if sampled else _row_numbers(sheet, account)
         details = _take_details(sheet, ticks, bool(sampled))
         if reported:
-            details["reported_at"], zones[f"{sheet.name}, {reported.column.name!r}"] = _times(
-                reported, settings, account
-            )
-        blocks, long = layouts.read_blocks(sheet, sampled, ticks, settings, account, lab=True)
-        if not blocks:
-            raise DataError(f"{sheet.name} has no row with both a time and a result.")
+            details["reported_at"] = read_times(reported)
+        long = read_long(sheet, sampled, ticks, settings, account, lab=True) if sampled else []
+        blocks = long or [read_wide(sheet, sheet.columns, ticks, settings, account)]
         account.layouts += ["lab, long" if long else "lab, wide"] * bool(sampled)
-        tables.append(reports.of_sheet(details, blocks, long, account))
+        tables.append(reports.of_sheet(details, blocks, bool(long), account))
     table = reports.join(tables, settings, account)
     ticks = table.pop("sampled_at").to_numpy(np.int64)
-    zone = timeline.common_zone(zones, named, "--lab-timezone") if zones else None
+    zone = common_zone(zones, settings.lab_timezone or settings.timezone, "--lab-timezone") if zones else None
     if "reported_at" in table:
         known = table["reported_at"].to_numpy(np.int64)
-        table["reported_at"] = (
-            timeline.as_index(known, zone) if zones else np.where(known == NEVER, np.nan, known)
+        table["reported_at"] = as_index(known, zone) if zones else np.where(known == NEVER, np.nan, known)
+    return table.set_axis(as_index(ticks, zone) if zones else pd.Index(ticks, name="time"))
+
+
+def _sampled_and_reported(
+    sheet: Sheet, times: list[TimeColumn]
+) -> tuple[TimeColumn | None, TimeColumn | None]:
+    # Of entered and authorised, the later is when a result could be relied on.
+    reported = max((t for t in times if t.column.meaning == "reported"), key=TimeColumn.middle, default=None)
+    sampled = main_time(sheet, times, reported) if times else None
+    if sampled is not None and sampled is reported:
+        raise DataError(
+            f"{sheet.name} says when results were reported ({sampled.column.name!r}), but not when "
+            "samples were taken. Add that column, or head this one 'time' to use it as such."
         )
-    return table.set_axis(timeline.as_index(ticks, zone) if zones else pd.Index(ticks, name="time"))
+    return sampled, reported
 
 
 def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
     """For lab results with no clock, the process row that each was sampled at."""
     if counter := sheet.column_for("sampled", "time", "counter"):
-        numbers = read_numbers(counter.cells, ".").numbers
+        numbers = counter.numbers()
         whole = (numbers % 1 == 0) & (abs(numbers) < 1e9)
         if (
             whole.any()
@@ -112,7 +116,7 @@ def _take_details(sheet: Sheet, ticks: Ticks, timed: bool) -> pd.DataFrame:
     for column in list(sheet.columns):
         name = "sample_id" if key(column.heading) == "id" else _KEYS.get(column.meaning)
         if column.meaning == "reported" and not (timed and sample(column.cells)):  # empty, or row numbers
-            numbers = read_numbers(column.cells, ".").numbers
+            numbers = column.numbers()
             details["reported_at"] = np.where(abs(numbers) < 1e9, np.nan_to_num(numbers), NEVER).astype(
                 np.int64
             )
@@ -153,12 +157,12 @@ def _is_status(column: Column) -> bool:
 
 def _times(column: TimeColumn, settings: ReadSettings, account: Account) -> tuple[Ticks, tzinfo | None]:
     """A column of lab times, in UTC where their zone is known."""
-    ticks, own = timeline.checked(column, settings.sample_time, account)
+    ticks, own = column.read(settings.sample_time, account)
     zone, reporting = settings.lab_timezone or settings.timezone, column.column.meaning == "reported"
     if zone and own is None:
-        rows = timeline.oldest_first(ticks)
+        rows = oldest_first(ticks)
         second = np.full(len(ticks), reporting)  # in doubt, a result was known later and not sooner
         if not reporting and not pd.Index(ticks[rows]).has_duplicates:
-            second[rows] = timeline.second_pass(ticks[rows], zone)
-        ticks = timeline.place(ticks, second, zone, column.sheet.name, account, strict=False)
+            second[rows] = second_pass(ticks[rows], zone)
+        ticks = place(ticks, second, zone, column.sheet.name, account, strict=False)
     return ticks, own

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.cells import as_text, tidy
+from softsense.plantdata.cells.text import as_text, tidy
 from softsense.plantdata.vocabulary import MONTHS, ZONE_HOURS
 
 Ticks = NDArray[np.int64]

@@ -1,5 +1,6 @@
-"""Text in columns lined up with spaces, where a space may also lie inside a cell."""
+"""How a line of text is cut into cells: at a separator, or where its columns line up."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -7,13 +8,49 @@ from itertools import islice
 
 from softsense.errors import DataError
 from softsense.plantdata import limits
-from softsense.plantdata.header import HEAD_ROWS, Row, find_header
+from softsense.plantdata.sheets.header import HEAD_ROWS, Row, find_header
+from softsense.plantdata.sheets.sheet import kind
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+
+Rows = Iterator[tuple[int, Row]]
+"""Rows of cells, each with the number of the line that it ends on."""
+Split = Callable[[Iterable[str]], Rows]
 
 Cut = Callable[[str], Row]
 
 _CLOCK = r"\d\d?:\d\d\S*(?: [AP]M\b)?"
 _DATE = r"\d+[-/.]\w+[-/.]\d+|\d\d? [A-Z][a-z]+ \d{4}"
 _TOKEN = re.compile(rf'"[^"]*"|(?:{_DATE}) {_CLOCK}|{_CLOCK}|\S+')
+
+
+def find_split(name: str, first: list[str], lines: Callable[[], Iterator[str]]) -> tuple[str, Split]:
+    """A file's separator, judged by its `first` lines, and the way to cut its lines into rows."""
+    separator = _separator([line for line in first if line.strip()][-20:])
+    return separator, _split_aligned(name, lines) if separator == " " else partial(
+        _split, separator=separator
+    )
+
+
+def _split(lines: Iterable[str], separator: str) -> Rows:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that leaves the least text that is neither a number nor a time."""
+
+    def leftover(separator: str) -> float:
+        rows = [row[:200] for _, row in _split((line[:4000].strip(" \r\n") for line in lines), separator)]
+        if 3 * sum(len(row) > 1 for row in rows) <= len(rows):
+            return float("inf")
+        # The later rows count for more, since the first may be a title.
+        return sum(
+            i * len(c.replace(" ", "")) for i, row in enumerate(rows, 1) for c in row if kind(c) in "ts"
+        )
+
+    # Spaces are in many a name, date and status, so they must do far better than the rest.
+    return min(SEPARATORS, key=lambda separator: leftover(separator) * (3 if separator == " " else 1))
 
 
 def _at_wide_gaps(line: str) -> Row:
@@ -28,10 +65,8 @@ def _at(spans: list[tuple[int, int]], line: str) -> Row:
     return [line[start:end].strip() for start, end in spans] if line.strip() else []
 
 
-def split_aligned(
-    name: str, lines: Callable[[], Iterator[str]]
-) -> Callable[[Iterable[str]], Iterator[tuple[int, Row]]]:
-    """A way to cut lines that gives every row of data as many cells as the header has."""
+def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Split:
+    """A way to cut lines at spaces, though a cell may hold one, that gives each row the header's width."""
     head = list(islice(lines(), HEAD_ROWS))
     limits.check_shape(name, 1, max(len(line.split()) for line in head))
     start = find_header([_at_any_gap(line) for line in head]).start
@@ -63,7 +98,7 @@ def split_aligned(
     return partial(_rows, cut, start, 0)
 
 
-def _rows(cut: Cut, start: int, width: int, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
+def _rows(cut: Cut, start: int, width: int, lines: Iterable[str]) -> Rows:
     for number, line in enumerate(lines, 1):
         row = cut(line)
         yield number, ["", *row] if number <= start and len(row) == width - 1 else row

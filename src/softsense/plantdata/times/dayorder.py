@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from softsense.plantdata.clocks import TimeColumn
-from softsense.plantdata.stamps import DAY, NEVER, ORDERS, Ticks
+from softsense.plantdata.cells.stamps import DAY, NEVER, ORDERS, Ticks
+from softsense.plantdata.times.column import TimeColumn
 
 
 def settle(sheets: Sequence[Sequence[TimeColumn]], dayfirst: bool | None) -> set[str]:

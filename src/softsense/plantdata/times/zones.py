@@ -1,24 +1,18 @@
-"""Putting rows in order: strays, zones, the hour that repeats, and rows that share a stamp."""
+"""Wall clocks and time zones, with the hours that daylight saving repeats and skips."""
 
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from softsense.errors import DataError
-from softsense.plantdata.cells import as_text
-from softsense.plantdata.clocks import TimeColumn
+from softsense.plantdata.cells.stamps import HOUR, NEVER, Ticks
 from softsense.plantdata.export import Account
-from softsense.plantdata.stamps import DAY, HOUR, NEVER, SECOND, Ticks
 from softsense.plantdata.vocabulary import SHIFTING_ZONES
 
 Mask = NDArray[np.bool_]
-_STRAY = 5 * 365 * DAY
-_FIRST_RECORDS = 10 * 365 * DAY  # 1980. Unset clocks count from 1900 or 1970.
-_MOST_STRAYS = 20
 
 
 def as_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
@@ -34,55 +28,6 @@ def shown_in(table: pd.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
 
     others = {name: shown(table[name]) for name in table.select_dtypes(["datetime", "datetimetz"])}
     return table.set_axis(shown(table.index)).assign(**others)
-
-
-def checked(column: TimeColumn, sample_time: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
-    """A column's times, NEVER where a row has none. A mistyped time is an error, and a footer is not."""
-    ticks, zone = column.resolve()
-    ticks = _with_hours(column, ticks, sample_time, account)
-    missing = np.flatnonzero(ticks == NEVER)
-    texts = as_text(column.column.cells.take(missing))
-    mistyped = missing[np.asarray(pc.match_substring_regex(texts, r"^\W*\d.*\d[-/.: ]+\w*\d|^\d{5}"))]
-    if len(mistyped) > (len(ticks) - len(missing)) // 1000:
-        row = int(mistyped[0])
-        raise column.sheet.error(
-            row,
-            f"the time {column.text(row)!r} in {column.column.name!r}, or its time of day, cannot be read. "
-            "Write it like 2024-03-15 06:00.",
-        )
-    known = ticks[ticks != NEVER]
-    if len(known) > 2 and int(known.max()) - int(known.min()) > _STRAY:
-        low, high = (int(end) for end in np.quantile(known.astype(float), [0.3, 0.7], method="nearest"))
-        reach = max(_STRAY, 5 * (high - low))
-        stray = (ticks != NEVER) & (
-            (ticks < max(low - reach, NEVER)) | (ticks > min(high + reach, -NEVER - 1))
-        )
-        plausible = stray & (ticks > _FIRST_RECORDS)
-        if len(np.unique(ticks[plausible])) > _MOST_STRAYS:  # another campaign, and no slip
-            stray &= ~plausible
-        if stray.any():
-            row = int(stray.argmax())
-            account.notes.append(
-                f"{column.sheet.name}, {column.sheet.locate(row)}: {column.text(row)!r} is years from the "
-                f"other times. {stray.sum():,} such time(s) were dropped."
-            )
-            ticks = np.where(stray, NEVER, ticks)
-    return ticks, zone
-
-
-def _with_hours(column: TimeColumn, ticks: Ticks, sample_time: str | None, account: Account) -> Ticks:
-    """Give a time of day to the dates that have none, where one can be given safely."""
-    if not (untimed := column.untimed()).any():
-        return ticks
-    if column.column.meaning == "reported":
-        taken, later = "the end of that day", DAY
-    elif sample_time:
-        taken, later = sample_time, pd.Timedelta(f"{sample_time}:00").value
-    else:
-        account.dates_only = True
-        return ticks
-    account.notes.append(f"Where {column.column.name!r} gives only a date, it was taken as {taken}.")
-    return ticks + untimed * later
 
 
 def oldest_first(ticks: Ticks) -> NDArray[np.intp]:
@@ -151,24 +96,6 @@ def place(
             "are kept, the second pressed in after the first. Pass --timezone to give it its true length."
         )
     return ticks
-
-
-def is_coarse(ticks: Ticks) -> bool:
-    """Whether most stamps are shared by neighbouring rows, as when Excel has cut off the seconds."""
-    same = ticks[1:] == ticks[:-1]
-    runs = np.diff(np.flatnonzero(np.r_[True, ~same, True]))
-    return bool(same.sum() >= 3 and 2 * (runs > 1).sum() > len(runs))
-
-
-def spread(ticks: Ticks) -> Ticks:
-    """Rows in order that share a stamp, spaced evenly from it toward the next."""
-    starts = np.flatnonzero(np.r_[True, ticks[1:] != ticks[:-1]])
-    runs = np.diff(np.r_[starts, len(ticks)])
-    gaps = np.diff(ticks[starts])
-    usual = int(np.median(gaps)) if len(gaps) else 60 * SECOND
-    steps = np.minimum(np.r_[gaps, usual], usual) // np.maximum(runs, int(np.median(runs)))
-    ranks = np.arange(len(ticks)) - np.repeat(starts, runs)
-    return np.asarray(ticks + ranks * np.repeat(np.where(steps > 10**6, steps // 10**6 * 10**6, steps), runs))
 
 
 def common_zone(zones: dict[str, tzinfo | None], named: str | None, flag: str) -> tzinfo | None:

@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from softsense.errors import DataError
 from softsense.plantdata import limits
-from softsense.plantdata.cells import labels, sample
+from softsense.plantdata.cells.stamps import NEVER, Ticks
+from softsense.plantdata.cells.text import labels, sample
 from softsense.plantdata.export import Account
-from softsense.plantdata.header import kind
-from softsense.plantdata.sheet import Block, Column, Sheet
-from softsense.plantdata.stamps import NEVER, Ticks
-from softsense.plantdata.values import bad_quality, is_quality, read_columns, tag_values, without
+from softsense.plantdata.layouts.quality import bad_quality, is_quality, without
+from softsense.plantdata.layouts.values import Block, read_columns, tag_values
+from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.times.column import TimeColumn
 from softsense.plantdata.vocabulary import key
 from softsense.settings.reading import ReadSettings
 
 
-def long_columns(sheet: Sheet, ticks: Ticks) -> tuple[Column, Column] | None:
+def _long_columns(sheet: Sheet, ticks: Ticks) -> tuple[Column, Column] | None:
     """The columns of tag names and of values, if this is a long table."""
     names, values = sheet.column_for("component", "tag", "test"), sheet.column_for("result", "value")
     if names and values:
@@ -27,8 +29,8 @@ def long_columns(sheet: Sheet, ticks: Ticks) -> tuple[Column, Column] | None:
     rest = [
         c for c in sheet.columns if c is names or (c.meaning in ("", "result", "value") and sample(c.cells))
     ]
-    texts = [c for c in rest if all(kind(cell) == "t" for cell in sample(c.cells)) and not is_quality(c)]
-    numbers = [c for c in rest if any(kind(cell) == "n" for cell in sample(c.cells))]
+    texts = [c for c in rest if set(c.kinds()) <= {"t"} and not is_quality(c)]
+    numbers = [c for c in rest if "n" in c.kinds()]
     if len(texts) != 1 or len(numbers) != 1 or texts[0] is numbers[0]:
         return None
     # Without the headings to say so, a text tag beside one number looks the same, but for its times.
@@ -39,16 +41,13 @@ def long_columns(sheet: Sheet, ticks: Ticks) -> tuple[Column, Column] | None:
 
 
 def read_long(
-    sheet: Sheet,
-    names: Column,
-    values: Column,
-    ticks: Ticks,
-    headings: list[str],
-    settings: ReadSettings,
-    account: Account,
-    lab: bool,
+    sheet: Sheet, time: TimeColumn, ticks: Ticks, settings: ReadSettings, account: Account, *, lab: bool
 ) -> list[Block]:
-    """A block for each tag of a long table."""
+    """A block for each tag of a long table. Empty for any other layout."""
+    if not (found := _long_columns(sheet, ticks)):
+        return []
+    names, values = found
+    headings = [column.heading for column in (time.column, *sheet.columns)]
     codes, tags = labels(names.cells)
     order = np.argsort(codes.astype(np.uint16) if len(tags) < 2**16 else codes, kind="stable")
     order = order[ticks[order] != NEVER]
@@ -78,10 +77,12 @@ def read_long(
         measured = rows[filled[rows]]
         for unit in units(measured) or [cells.unit * bool(len(measured))]:
             account.describe(tag, unit, next(iter(descriptions(measured)), ""))
-        found = tag_values(tag, cells, values, rows, account)
+        own = tag_values(tag, cells, values, rows, account)
         blocks.append(
-            Block(rows, {tag: found if reasons is None else without(tag, found, reasons[rows], account)})
+            Block(rows, {tag: own if reasons is None else without(tag, own, reasons[rows], account)})
         )
+    if not blocks:
+        raise DataError(f"{sheet.name} has no row with a time, a name in {names.name!r} and a value.")
     return blocks
 
 

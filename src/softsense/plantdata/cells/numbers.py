@@ -1,9 +1,8 @@
-"""Cells to numbers or states, with a reason for each cell that gives neither."""
+"""Cells to numbers, with a reason for each cell that gives none."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.vocabulary import TRUTH, is_lost_state, is_status, key
+from softsense.plantdata.cells.text import as_text, labels
+from softsense.plantdata.vocabulary import TRUTH, is_status, key
 
 _POINT = r"(?:\d+|[1-9]\d{0,2}(?:[, '’]\d{3})+)(?:\.\d*)?|\.\d+"
 _COMMA = r"(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d*)?|,\d+"
@@ -29,43 +29,6 @@ class TwoWays(Exception):
 
     def __init__(self, row: int) -> None:
         self.row = row
-
-
-def tidy(text: str) -> str:
-    """Text without stray spaces, and with one spelling of each accent."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").replace("\ufeff", "").split())
-
-
-def as_text(column: Any) -> Any:
-    """Any column as one array of text, with "" for an empty cell."""
-    text = pc.fill_null(column.cast(pa.string()), "")
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-
-
-def labels(column: Any) -> tuple[NDArray[np.intp], list[str]]:
-    """A column's distinct texts, and for each row the place of its text among them."""
-    coded = as_text(column).dictionary_encode()
-    places: dict[str, int] = {}
-    merged = [places.setdefault(tidy(text), len(places)) for text in coded.dictionary.to_pylist()]
-    return np.array(merged, np.intp)[coded.indices.to_numpy()], list(places)
-
-
-def words(column: Any) -> NDArray[np.object_]:
-    """A column's tidied text."""
-    codes, texts = labels(column)
-    return np.array(texts, object)[codes]
-
-
-def sample(column: Any, size: int = 60) -> list[str]:
-    """Some of a column's filled cells, from all along it."""
-    if len(column) > 20 * size:
-        starts = np.linspace(0, len(column) - size // 4, 4).astype(int)
-        cells = [cell for start in starts for cell in as_text(column.slice(start, size // 4)).to_pylist()]
-        if len(found := [cell for cell in map(tidy, cells) if not is_status(cell)]) > size // 4:
-            return found
-    cells = pc.unique(as_text(column))
-    step = max(1, len(cells) // size)
-    return [cell for cell in map(tidy, cells[::step].to_pylist()) if not is_status(cell)]
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -100,10 +63,14 @@ class Cells:
         numbers = self.numbers[~np.isnan(self.numbers)]
         return bool(sum(states) > len(numbers) and len(states) >= len(np.unique(numbers)))
 
+    def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        """The rows that hold, in place of a number, a text that passes the test."""
+        rows = np.zeros(len(self.numbers), bool)
+        rows[self.odd] = np.array([bool(test(text)) for text in self.texts], bool)[self.codes]
+        return rows
+
     def empty(self) -> NDArray[np.bool_]:
-        empty = np.zeros(len(self.numbers), bool)
-        empty[self.odd] = np.array([not text for text in self.texts], bool)[self.codes]
-        return empty
+        return self.where(lambda text: not text)
 
     def take(self, rows: NDArray[np.intp]) -> "Cells":
         """The cells of some rows, given in rising order."""
@@ -116,17 +83,6 @@ class Cells:
 def _is_reading(text: str) -> bool:
     found = NUMBER.match(text)
     return is_status(text) or bool(found and (found["limit"] or not found["unit"]))
-
-
-def read_states(column: Any) -> tuple[NDArray[np.object_], Counter[str]]:
-    """A text tag's states, None where there is none, and how often for each reason."""
-    codes, texts = labels(column)
-    counts = Counter(dict(zip(texts, np.bincount(codes), strict=True)))
-    lost = Counter({text: count for text, count in counts.items() if is_lost_state(text)})
-    # A state typed as RUNNING or "Running." is still Running.
-    plain = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in texts}
-    commonest = {plain[text]: text for text, _ in reversed(counts.most_common())}
-    return np.array([None if text in lost else commonest[plain[text]] for text in texts], object)[codes], lost
 
 
 def read_numbers(column: Any, mark: str | None) -> Cells:

@@ -1,96 +1,20 @@
-"""The columns of one file, worksheet or pandas table, before anything is made of them."""
+"""Sheets from cells that already have types: pandas tables, Parquet files and a workbook's values."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 from python_calamine import CellError
 
 from softsense.errors import DataError
 from softsense.plantdata import limits
-from softsense.plantdata.cells import tidy
-from softsense.plantdata.header import Header
+from softsense.plantdata.cells.text import tidy
+from softsense.plantdata.sheets.sheet import Column, Sheet
 from softsense.plantdata.vocabulary import meaning
-
-
-@dataclass(eq=False)
-class Column:
-    heading: str
-    place: int
-    cells: Any
-    """An Arrow array: text, or numbers or times where the source already has them as such."""
-    unit: str = ""
-    description: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.heading or f"c{self.place}"
-
-    @property
-    def meaning(self) -> str:
-        return meaning(self.heading)
-
-
-@dataclass(eq=False)
-class Sheet:
-    name: str
-    columns: list[Column]
-    locate: Callable[[int], str]
-    """Where a row of data is, as the user would look for it: `line 14`."""
-    mark: str | None = None
-    """The decimal mark, where the first rows show it."""
-    semicolons: bool = False
-    """Where cells are set apart like this, 1.234 may well be a thousand."""
-    book: str = ""
-    """The workbook that it is part of."""
-    from_pandas: bool = False
-    rows: pd.Index | None = None
-    """A pandas table's own row numbers."""
-    attrs: dict[str, Any] = field(default_factory=dict)
-    """For a table that was read before, what its files left open: see `Account.close`."""
-    notes: list[str] = field(default_factory=list)
-
-    def column_for(self, *meanings: str) -> Column | None:
-        """The first column with the first of these meanings that any has."""
-        return next(
-            (column for wanted in meanings for column in self.columns if column.meaning == wanted), None
-        )
-
-    def error(self, row: int, message: str) -> DataError:
-        return DataError(f"{self.name}, {self.locate(int(row))}: {message}")
-
-
-@dataclass(eq=False)
-class Block:
-    """Tags that share their rows of a sheet."""
-
-    rows: NDArray[np.intp]
-    values: dict[str, NDArray[Any]]
-    empty: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
-    """For a wide table, the cells with nothing in them, as opposed to a bad value."""
-
-
-def headed(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
-    """A sheet of the columns found under a header."""
-    if header.across:
-        raise DataError(f"{name} has its times across a row. Transpose it, so that each time has a row.")
-    rows = [[*row, *[""] * len(columns)] for row in (header.names, header.units, header.descriptions)]
-    sheet = Sheet(
-        name,
-        [
-            Column(rows[0][i], i, cells, rows[1][i].strip("[]()"), rows[2][i])
-            for i, cells in enumerate(columns)
-        ],
-        locate,
-    )
-    if header.skipped:
-        sheet.notes.append(f"Passed over {header.skipped} title or detail row(s) above the data.")
-    return sheet
 
 
 def spell(cell: object) -> str:
@@ -146,3 +70,25 @@ def _from_series(series: Any) -> Any:
     if isinstance(series.dtype, pd.StringDtype):
         return pa.table({"text": series.array})["text"].cast(pa.string())
     return pa.chunked_array([from_values(series.tolist())])
+
+
+def read_parquet(path: Path) -> Sheet:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+            limits.check_shape(str(path), sum(group.num_rows for group in groups), file.metadata.num_columns)
+            limits.check(
+                str(path), "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES
+            )
+            table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas()
+    except DataError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:  # from the description that pandas left in it
+        raise DataError(f"{path} is a damaged Parquet file ({error}). Export it again.") from None
+    sheet = from_pandas(frame, str(path))
+    sheet.rows = None
+    return sheet

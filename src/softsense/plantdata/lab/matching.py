@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata.export import Export
-from softsense.plantdata.reports import DETAILS, JOINT
-from softsense.plantdata.timeline import shown_in
+from softsense.plantdata.lab.reports import DETAILS, JOINT
+from softsense.plantdata.times.zones import shown_in
 
 
 def lab_reports(lab: Export, target: str) -> pd.DataFrame:

@@ -1,14 +1,15 @@
 """Where a table begins, and which of the rows above it hold its names, units and descriptions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import compress, pairwise
+from typing import Any
 
-from softsense.plantdata.cells import NUMBER, tidy
-from softsense.plantdata.stamps import CLOCK, is_date
-from softsense.plantdata.vocabulary import TIMES, UNIT, is_status, key, meaning
+from softsense.errors import DataError
+from softsense.plantdata.cells.text import tidy
+from softsense.plantdata.sheets.sheet import Column, Sheet, kind
+from softsense.plantdata.vocabulary import TIMES, UNIT, key, meaning
 
 Row = Sequence[str]
 HEAD_ROWS = 400
@@ -27,17 +28,6 @@ class Header:
     """How many rows above the data hold something else, such as a title."""
     across: bool = False
     """Whether the times run across a row, and not down a column."""
-
-
-@lru_cache(maxsize=4096)
-def kind(cell: str) -> str:
-    """A letter for what a cell holds: nothing (space), a number, a date, a clock, a status or other text."""
-    cell = tidy(cell[:100]).strip('"')
-    if not cell:
-        return " "
-    if NUMBER.match(cell):
-        return "n"
-    return "d" if is_date(cell) else "c" if CLOCK.fullmatch(cell) else "s" if is_status(cell) else "t"
 
 
 def _shape(row: Row) -> str:
@@ -167,3 +157,21 @@ def _qualified(names: Row, above: Row) -> list[str]:
         tag = (above[place] if place < len(above) else "") or tag
         names[place] = f"{tag} {name}".strip() if name else ""
     return names
+
+
+def headed(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
+    """A sheet of the columns found under a header."""
+    if header.across:
+        raise DataError(f"{name} has its times across a row. Transpose it, so that each time has a row.")
+    rows = [[*row, *[""] * len(columns)] for row in (header.names, header.units, header.descriptions)]
+    sheet = Sheet(
+        name,
+        [
+            Column(rows[0][i], i, cells, rows[1][i].strip("[]()"), rows[2][i])
+            for i, cells in enumerate(columns)
+        ],
+        locate,
+    )
+    if header.skipped:
+        sheet.notes.append(f"Passed over {header.skipped} title or detail row(s) above the data.")
+    return sheet

@@ -1,34 +1,34 @@
-"""A sheet's columns as values, with quality codes applied and every lost cell counted."""
+"""A sheet's columns as tags' values, with every lost cell counted."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from softsense.plantdata import vocabulary
-from softsense.plantdata.cells import (
-    NUMBER,
-    Cells,
-    TwoWays,
-    as_text,
-    decimal_marks,
-    labels,
-    read_numbers,
-    read_states,
-    sample,
-)
+from softsense.plantdata.cells.numbers import NUMBER, Cells, TwoWays, decimal_marks, read_numbers
+from softsense.plantdata.cells.text import as_text, read_states, sample
 from softsense.plantdata.export import Account
-from softsense.plantdata.sheet import Column, Sheet
-from softsense.plantdata.vocabulary import GOOD, NOT_GOOD, is_status, key
+from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.vocabulary import key
 from softsense.settings.reading import ReadSettings
 
 _REASONS = 12  # for one tag; the rest are counted together
+
+
+@dataclass(eq=False)
+class Block:
+    """Tags that share their rows of a sheet."""
+
+    rows: NDArray[np.intp]
+    values: dict[str, NDArray[Any]]
+    empty: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """For a wide table, the cells with nothing in them, as opposed to a bad value."""
 
 
 def read_columns(
@@ -99,61 +99,3 @@ def _note_limits(tag: str, reasons: Counter[str], account: Account) -> None:
         if texts := [text for text in reasons if text.startswith(tuple(signs)) and NUMBER.match(text)]:
             count = sum(reasons.pop(text) for text in texts)
             account.notes += [f"{tag}: {count:,} result(s) {use}, such as {texts[0]!r}."] * bool(count)
-
-
-def is_quality(column: Column, any_codes: bool = False) -> bool:
-    """Whether a column holds quality words or OPC's codes; or with `any_codes`, a few whole numbers."""
-    if len(texts := [text.casefold() for text in labels(column.cells)[1] if text]) > 20:
-        return False
-    coded = all(text.isdecimal() for text in texts) and ("192" in texts or any_codes)
-    return coded or any(text.startswith("good") for text in texts) or texts == ["bad"]
-
-
-def bad_quality(
-    sheet: Sheet, column: Column, headings: Sequence[str], filled: NDArray[np.bool_], settings: ReadSettings
-) -> NDArray[np.object_]:
-    """For each row, why its value must not be used, or "". Only the `filled` rows matter."""
-    codes, texts = labels(column.cells)
-    met = [texts[code] for code in np.unique(codes[filled]) if texts[code]]
-    parsed = read_numbers(pa.array(met, pa.string()), ".").numbers
-    numbers = {text: int(n) for text, n in zip(met, parsed, strict=True) if n % 1 == 0 and not text.isalpha()}
-    if settings.good_quality:
-        named = {key(str(code)) for code in settings.good_quality}
-        good = {text for text in met if key(str(numbers.get(text, text))) in named}
-    elif numbers and (known := _good_codes(column.heading, headings, set(numbers.values()))):
-        good = {text for text in met if numbers.get(text) in known or GOOD.fullmatch(key(text))}
-    elif not numbers and any(
-        GOOD.fullmatch(key(t)) or NOT_GOOD.fullmatch(key(t)) or is_status(t) for t in met
-    ):
-        good = {text for text in met if GOOD.fullmatch(key(text))}
-    elif len(met) > 1:
-        raise sheet.error(
-            int(np.argmax(codes == texts.index(met[1]))),
-            f"{column.name!r} holds the codes {', '.join(text[:20] for text in met[:6])}, and historians "
-            "differ on which mean good. Name the good ones with --good-quality.",
-        )
-    else:
-        good = set(met)
-    return np.array([f"quality {text[:40]}" if text and text not in good else "" for text in texts], object)[
-        codes
-    ]
-
-
-def _good_codes(heading: str, headings: Sequence[str], met: set[int]) -> Sequence[int]:
-    if 192 in met:  # no other system uses this code
-        return vocabulary.OPC_GOOD
-    for own, beside, codes in vocabulary.GOOD_CODES:
-        if re.fullmatch(own, key(heading)) and (
-            not beside or any(re.fullmatch(beside, key(h)) for h in headings)
-        ):
-            return codes
-    aveva = {"tagname", "datetime", "quality"} <= set(map(key, headings)) and met <= {0, 1, 16, 133}
-    return (0,) if aveva else ()
-
-
-def without(tag: str, values: NDArray[Any], reasons: NDArray[np.object_], account: Account) -> NDArray[Any]:
-    """The values, but for those that have a reason against them."""
-    lost = reasons.astype(bool) & ~pd.isna(values)
-    for reason, count in Counter(reasons[lost]).items():
-        account.drop(tag, reason, count)
-    return np.where(lost, np.nan, values) if lost.any() else values

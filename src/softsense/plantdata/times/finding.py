@@ -1,74 +1,20 @@
-"""Which columns of a sheet hold its times, and what those times are."""
+"""Which columns of a sheet hold its times."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, timedelta, timezone, tzinfo
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from softsense.errors import DataError
 from softsense.names import find_name
-from softsense.plantdata import stamps
-from softsense.plantdata.cells import as_text, decimal_marks, read_numbers, sample, tidy
-from softsense.plantdata.header import kind
-from softsense.plantdata.sheet import Column, Sheet
-from softsense.plantdata.stamps import DAY, NEVER, SECOND, Stamps, Ticks
+from softsense.plantdata.cells import stamps
+from softsense.plantdata.cells.stamps import DAY, NEVER, SECOND, Stamps
+from softsense.plantdata.cells.text import sample
+from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.times.column import TimeColumn
 from softsense.plantdata.vocabulary import ENDS, STARTS, TIMES, is_timing, key, split_heading
-
-
-@dataclass(eq=False)
-class TimeColumn:
-    sheet: Sheet
-    column: Column
-    stamps: Stamps
-    order: str = ""
-
-    def text(self, row: int) -> str:
-        return tidy(as_text(self.column.cells.slice(row, 1))[0].as_py())[:60]
-
-    def middle(self) -> float:
-        ticks = self.stamps.readings[self.order]
-        return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
-
-    def untimed(self) -> NDArray[np.bool_]:
-        """The rows whose time of day is unknown, as opposed to a midnight that is written as a bare date."""
-        ticks = self.stamps.readings[self.order]
-        if self.stamps.bare is None:
-            return np.zeros(len(ticks), bool)
-        bare: NDArray[np.bool_] = self.stamps.bare & (ticks != NEVER)
-        timed = np.unique(ticks[~bare & (ticks != NEVER)])
-        if not bare.any() or not (timed % DAY).all() or not len(timed):
-            return bare
-        # Spreadsheets leave out 00:00. Then the bare dates fall into step with the times around them.
-        step = np.median(np.diff(np.union1d(timed, ticks[bare])))
-        beside = timed.take(np.add.outer([-1, 0], timed.searchsorted(ticks[bare])), mode="clip")
-        in_step = np.isclose(abs(beside - ticks[bare]), step, rtol=0.05).any(axis=0)
-        return np.asarray(bare & (in_step.mean() <= 0.5))
-
-    def resolve(self) -> tuple[Ticks, tzinfo | None]:
-        """The times, once the order is settled: in UTC with a zone to show them in, or on the wall clock."""
-        wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
-        if offsets is None:
-            utc = re.search(
-                r"(?i)(?<![a-z])(?:utc|gmt)(?! ?[-+])", f"{self.column.heading} {self.column.unit}"
-            )
-            return wall, self.stamps.zone or (UTC if utc or self.stamps.epoch else None)
-        known = wall != NEVER
-        if (bare := known & (offsets == NEVER)).any():
-            row = int(bare.argmax())
-            raise self.sheet.error(
-                row, f"{self.text(row)!r} has no UTC offset, though others in its column do."
-            )
-        used = np.unique(offsets[known])
-        zone = timezone(timedelta(seconds=int(used[0]) // SECOND)) if len(used) == 1 and used[0] else UTC
-        return np.where(known, wall - offsets, NEVER), zone
-
-
-Timed = dict[Sheet, list[TimeColumn]]
 
 
 def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
@@ -124,7 +70,7 @@ def _kind(column: Column) -> str:
     """The letter for what most of a column's cells hold."""
     if not pa.types.is_string(column.cells.type):
         return "d" if pa.types.is_temporal(column.cells.type) else "n"
-    letters = "".join(map(kind, sample(column.cells, 24)))
+    letters = column.kinds(24)
     if 4 * letters.count("d") > len(letters):  # footers and repeated headers may outnumber a few rows
         return "d"
     return max("nct", key=letters.count) if letters else " "
@@ -137,10 +83,6 @@ def _from_dates(sheet: Sheet, column: Column) -> Stamps:
     return stamps.from_typed(column.cells, dates=dates, epoch="epoch" in sheet.attrs)
 
 
-def _numbers(column: Column) -> NDArray[np.float64]:
-    return read_numbers(column.cells, min(decimal_marks(sample(column.cells)), default=".")).numbers
-
-
 def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
     """Numbers are a clock if they are of the right size, and the heading or their even steps say so."""
     after = sheet.columns[sheet.columns.index(column) + 1 :][:1]
@@ -149,7 +91,7 @@ def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
     )
     if not (named or paired or column is sheet.columns[0]) or column.meaning in ("sample", "counter"):
         return None
-    numbers = _numbers(column)
+    numbers = column.numbers()
     if not named:
         steps = np.diff(numbers[~np.isnan(numbers)])
         if (
@@ -179,7 +121,7 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
     parts = {key(column.heading): column for column in sheet.columns if key(column.heading) in units}
     if not parts.keys() >= set(units[:3]):
         return []
-    numbers = pd.DataFrame({unit: _numbers(column) for unit, column in parts.items()})
+    numbers = pd.DataFrame({unit: column.numbers() for unit, column in parts.items()})
     times = pd.to_datetime(numbers.where(numbers.abs() < 3000), errors="coerce")
     sheet.columns = [column for column in sheet.columns if column not in parts.values()]
     typed = stamps.from_typed(pa.chunked_array([pa.array(times)]), dates="hour" not in parts)
@@ -195,7 +137,7 @@ def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn
     if letter == "c":
         clock = stamps.from_clock(column.cells)
     else:
-        numbers = _numbers(column)
+        numbers = column.numbers()
         per_day = 24 if key(column.heading) == "hour" else 1  # a spreadsheet keeps a time as part of a day
         if nearest is None or (numbers < 0).any() or (numbers > per_day).any():
             return
@@ -215,7 +157,7 @@ def _at_midnight(column: Stamps) -> bool:
     return column.zone is None and not (ticks[ticks != NEVER] % DAY).any()
 
 
-def main_time(sheet: Sheet, times: list[TimeColumn], used: Sequence[TimeColumn] = ()) -> TimeColumn:
+def main_time(sheet: Sheet, times: list[TimeColumn], used: TimeColumn | None = None) -> TimeColumn:
     """The column that says when a row was measured: by its heading, or else the earliest."""
     # An average over a period is not known until the period's end.
     period = any(STARTS.fullmatch(key(time.column.heading)) for time in times)
@@ -226,7 +168,7 @@ def main_time(sheet: Sheet, times: list[TimeColumn], used: Sequence[TimeColumn] 
         return by_heading, time.column.place if by_heading < 2 else time.middle()
 
     main = min(times, key=rank)
-    if others := [repr(time.column.name) for time in times if time is not main and time not in used]:
+    if others := [repr(time.column.name) for time in times if time not in (main, used)]:
         sheet.notes.append(
             f"Times are from {main.column.name!r}, not {' or '.join(others)}. See --time-column."
         )

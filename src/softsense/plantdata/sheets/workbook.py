@@ -1,9 +1,9 @@
-"""Opening a file of any kind as sheets."""
+"""Workbooks to sheets."""
 
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,61 +12,16 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from softsense.errors import DataError
 from softsense.names import fold
 from softsense.plantdata import limits
-from softsense.plantdata.delimited import read_text
 from softsense.plantdata.export import Account
-from softsense.plantdata.header import HEAD_ROWS, find_header
-from softsense.plantdata.sheet import Sheet, from_pandas, from_values, headed, spell
-from softsense.settings.reading import ReadSettings
+from softsense.plantdata.sheets.frames import from_values, spell
+from softsense.plantdata.sheets.header import HEAD_ROWS, find_header, headed
+from softsense.plantdata.sheets.sheet import Sheet, no_rows
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 
 
-def open_file(path: Path, wanted: str | None, settings: ReadSettings, account: Account) -> list[Sheet]:
-    """The sheets of a file. Its first bytes tell its kind, since many an `.xls` is really text."""
-    try:
-        if path.is_dir():
-            raise DataError(f"{path} is a folder. Name the files in it.")
-        limits.check(str(path), "bytes", path.stat().st_size, limits.FILE_BYTES)
-        with path.open("rb") as file:
-            start = file.read(4)
-        if not start:
-            raise DataError(f"{path} is empty. Export it again.")
-        if start == b"PAR1":
-            account.formats.append("Parquet")
-            return [_parquet(path)]
-        if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            account.formats.append("workbook")
-            return _workbook(path, wanted, account)
-        return [read_text(path, settings, account)]
-    except FileNotFoundError:
-        raise DataError(f"There is no file {path}.") from None
-    except (OSError, pa.ArrowException) as error:
-        raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-
-
-def _parquet(path: Path) -> Sheet:
-    from pyarrow import parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-            limits.check_shape(str(path), sum(group.num_rows for group in groups), file.metadata.num_columns)
-            limits.check(
-                str(path), "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES
-            )
-            table = file.read()
-        table.validate(full=True)
-        frame = table.to_pandas()
-    except DataError:
-        raise
-    except (ValueError, KeyError, TypeError) as error:  # from the description that pandas left in it
-        raise DataError(f"{path} is a damaged Parquet file ({error}). Export it again.") from None
-    sheet = from_pandas(frame, str(path))
-    sheet.rows = None
-    return sheet
-
-
-def _workbook(path: Path, wanted: str | None, account: Account) -> list[Sheet]:
+def read_workbook(path: Path, wanted: str | None, account: Account) -> list[Sheet]:
+    """The sheet that is `wanted`, or else every visible one that holds a table."""
     sheets = []
     try:
         if zipfile.is_zipfile(path):
@@ -89,7 +44,7 @@ def _workbook(path: Path, wanted: str | None, account: Account) -> list[Sheet]:
                     pa.chunked_array([from_values(c)]) for c in zip(*rows[header.start :], strict=True)
                 ]
                 first = (page.start or (0, 0))[0] + header.start + 1
-                sheets.append(headed(f"{path}, sheet {name!r}", header, columns, _rows_from(first)))
+                sheets.append(headed(f"{path}, sheet {name!r}", header, columns, partial(_locate, first)))
                 sheets[-1].book = str(path)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise DataError(
@@ -97,12 +52,12 @@ def _workbook(path: Path, wanted: str | None, account: Account) -> list[Sheet]:
             "If it is an archive, unpack it. If it has a password, save it without."
         ) from None
     if not sheets:
-        raise DataError(f"{path} has no rows of data. Expected a header, and below it times and numbers.")
+        raise no_rows(str(path))
     return sheets
 
 
-def _rows_from(first: int) -> Callable[[int], str]:
-    return lambda row: f"row {first + row}"
+def _locate(first: int, row: int) -> str:
+    return f"row {first + row}"
 
 
 def _check_size(path: Path) -> None:

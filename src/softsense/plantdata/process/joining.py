@@ -1,7 +1,5 @@
-"""Process history: the blocks of every file and sheet, joined into one table."""
+"""The pieces of every file and sheet, joined into one table."""
 
-from dataclasses import dataclass
-from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -9,46 +7,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from softsense.errors import DataError
-from softsense.plantdata import grid, limits, timeline
+from softsense.plantdata import limits
+from softsense.plantdata.cells.stamps import HOUR
 from softsense.plantdata.export import Account
-from softsense.plantdata.sentinels import clear_sentinels, cleared
-from softsense.plantdata.sheet import Block
-from softsense.plantdata.stamps import DAY, HOUR, Ticks
+from softsense.plantdata.layouts.sentinels import clear_sentinels, cleared
+from softsense.plantdata.process import grid
+from softsense.plantdata.process.grid import SLOW
+from softsense.plantdata.process.ordering import Piece, put_in_order
+from softsense.plantdata.times.zones import as_index, common_zone
 from softsense.plantdata.vocabulary import meaning
 from softsense.settings.reading import ReadSettings
-
-SLOW = HOUR
-"""In a wide table, a column this slow may be a lab's results, and so is never held."""
-
-
-@dataclass(eq=False)
-class Piece:
-    """A block with its times."""
-
-    where: str
-    ticks: Ticks
-    zone: tzinfo | None
-    block: Block
-    on_change: bool
-    cut_short: bool
-    """Whether the export ended early, so that later on its tags are unknown and not unchanged."""
-
-    def __post_init__(self) -> None:
-        self.names = set(self.block.values)
-
-    def take(self, rows: NDArray[np.intp]) -> None:
-        if len(rows) < len(self.ticks) or (np.diff(rows) < 0).any():
-            self.ticks = self.ticks[rows]
-            self.block.values = {tag: values[rows] for tag, values in self.block.values.items()}
-            self.block.empty = {tag: empty[rows] for tag, empty in self.block.empty.items()}
 
 
 def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.DataFrame:
     """One row per time, in order. Where pieces overlap, the later one counts."""
-    zone = timeline.common_zone(
-        {piece.where: piece.zone for piece in pieces}, settings.timezone, "--timezone"
-    )
-    pressed = _put_in_order(pieces, settings.timezone, account)
+    zone = common_zone({piece.where: piece.zone for piece in pieces}, settings.timezone, "--timezone")
+    pressed = put_in_order(pieces, settings.timezone, account)
     _check_rivals(pieces)
     names = list(dict.fromkeys(tag for piece in pieces for tag in piece.block.values))
     reports: dict[str, list[grid.Reports]] = {}
@@ -69,7 +43,7 @@ def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.Da
             held[tag] = held[tag].where(held.index <= tags[tag][0][-1])
         table = _beside(held, table.dropna(how="all"), account) if wide else held
     table = table.reindex(columns=names)
-    return table.set_axis(timeline.as_index(table.index.to_numpy(np.int64), zone))
+    return table.set_axis(as_index(table.index.to_numpy(np.int64), zone))
 
 
 def _beside(held: pd.DataFrame, wide: pd.DataFrame, account: Account) -> pd.DataFrame:
@@ -78,51 +52,6 @@ def _beside(held: pd.DataFrame, wide: pd.DataFrame, account: Account) -> pd.Data
     return _stack(
         [held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], account
     )
-
-
-def _put_in_order(pieces: list[Piece], zone: str | None, account: Account) -> Ticks:
-    """Sort each piece by its true times. Returns the times given to repeated hours of an unknown zone."""
-    sheets: dict[str, list[Piece]] = {}
-    for piece in pieces:
-        piece.take(timeline.oldest_first(piece.ticks))
-        if piece.zone is None:
-            sheets.setdefault(piece.where, []).append(piece)
-    pressed = [np.zeros(0, np.int64)]
-    for where, group in sheets.items():  # together, so that a sheet's tags stay in step
-        second = np.concatenate([timeline.second_pass(piece.ticks, zone) for piece in group])
-        if zone or second.any():
-            ticks = timeline.place(
-                np.concatenate([piece.ticks for piece in group]), second, zone, where, account
-            )
-            pressed += [] if zone else [ticks[second]]
-            ends = np.cumsum([len(piece.ticks) for piece in group])
-            for piece, own in zip(group, np.split(ticks, ends[:-1]), strict=True):
-                piece.ticks = own
-    for piece in pieces:
-        coarse = timeline.is_coarse(piece.ticks)
-        piece.take(np.argsort(piece.ticks, kind="stable"))
-        if (coarse or not piece.on_change) and (piece.ticks[1:] == piece.ticks[:-1]).any():
-            _part_shared_stamps(piece, coarse, account)
-    return np.concatenate(pressed)
-
-
-def _part_shared_stamps(piece: Piece, coarse: bool, account: Account) -> None:
-    """Where different rows share a stamp as a rule, it is the stamps that are too coarse: keep every row."""
-    table = pd.DataFrame(piece.block.values, index=piece.ticks, copy=False)
-    stamps = len(np.unique(piece.ticks))
-    for tag in [] if piece.on_change else table.select_dtypes(exclude=float):
-        if pd.MultiIndex.from_arrays([piece.ticks, table[tag]]).nunique() >= 1.5 * stamps > 3:
-            raise DataError(
-                f"{piece.where}: rows share their times and differ in {tag!r}. If that column names the "
-                "tag, head it 'tag' and the values 'value'. If it names a line, export one at a time."
-            )
-    # Results hours apart that share a time are repeats or corrections, and must keep it.
-    if not coarse or ((piece.ticks % DAY).any() and np.median(np.diff(timeline.spread(piece.ticks))) > SLOW):
-        return
-    # Rows that repeat each other, or fill each other's blanks, are one row and not several.
-    if 2 * (table.groupby(level=0).nunique() > 1).any(axis=1).sum() > stamps:
-        piece.ticks = timeline.spread(piece.ticks)
-        account.notes.append(f"{piece.where}: many rows share each stamp, and were spaced evenly after it.")
 
 
 def _check_rivals(pieces: list[Piece]) -> None:
@@ -187,10 +116,10 @@ def _merge(tag: str, parts: list[grid.Reports], settings: ReadSettings, account:
     order = np.argsort(ticks, kind="stable")
     last = order[np.diff(ticks[order], append=np.iinfo(np.int64).max // 2) != 0]
     account.drop(tag, "repeated time", len(ticks) - len(last))
-    kept: NDArray[Any] = values[last]
-    return ticks[last], clear_sentinels(
-        tag, kept, settings.sentinels, account
-    ) if kept.dtype == float else kept
+    values = values[last]
+    if values.dtype == float:
+        values = clear_sentinels(tag, values, settings.sentinels, account)
+    return ticks[last], values
 
 
 def _stack(tables: list[pd.DataFrame], account: Account) -> pd.DataFrame:

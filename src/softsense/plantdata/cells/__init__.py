@@ -1,0 +1,1 @@
+"""What a column's cells say: text, numbers or times."""

@@ -1,0 +1,1 @@
+"""Any file or pandas table, as sheets of headed columns."""

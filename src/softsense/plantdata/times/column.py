@@ -1,0 +1,126 @@
+"""One column of times: its zone, its dates without an hour, its slips and its strays."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, timedelta, timezone, tzinfo
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softsense.plantdata.cells.stamps import DAY, NEVER, SECOND, Stamps, Ticks
+from softsense.plantdata.cells.text import as_text, tidy
+from softsense.plantdata.export import Account
+from softsense.plantdata.sheets.sheet import Column, Sheet
+
+_STRAY = 5 * 365 * DAY
+_FIRST_RECORDS = 10 * 365 * DAY  # 1980. Unset clocks count from 1900 or 1970.
+_MOST_STRAYS = 20
+
+
+@dataclass(eq=False)
+class TimeColumn:
+    """A column of a sheet that holds times. `order` is that of day and month, once it is settled."""
+
+    sheet: Sheet
+    column: Column
+    stamps: Stamps
+    order: str = ""
+
+    def text(self, row: int) -> str:
+        return tidy(as_text(self.column.cells.slice(row, 1))[0].as_py())[:60]
+
+    def middle(self) -> float:
+        ticks = self.stamps.readings[self.order]
+        return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
+
+    def read(self, sample_time: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
+        """The times, NEVER where a row has none, and their zone if the file gives one."""
+        ticks, zone = self._resolve()
+        self._check_readable(ticks)
+        return self._without_strays(self._with_hours(ticks, sample_time, account), account), zone
+
+    def _untimed(self) -> NDArray[np.bool_]:
+        """The rows whose time of day is unknown, as opposed to a midnight that is written as a bare date."""
+        ticks = self.stamps.readings[self.order]
+        if self.stamps.bare is None:
+            return np.zeros(len(ticks), bool)
+        bare: NDArray[np.bool_] = self.stamps.bare & (ticks != NEVER)
+        timed = np.unique(ticks[~bare & (ticks != NEVER)])
+        if not bare.any() or not (timed % DAY).all() or not len(timed):
+            return bare
+        # Spreadsheets leave out 00:00. Then the bare dates fall into step with the times around them.
+        step = np.median(np.diff(np.union1d(timed, ticks[bare])))
+        beside = timed.take(np.add.outer([-1, 0], timed.searchsorted(ticks[bare])), mode="clip")
+        in_step = np.isclose(abs(beside - ticks[bare]), step, rtol=0.05).any(axis=0)
+        return np.asarray(bare & (in_step.mean() <= 0.5))
+
+    def _resolve(self) -> tuple[Ticks, tzinfo | None]:
+        """The times in UTC with a zone to show them in, or else on the wall clock."""
+        wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
+        if offsets is None:
+            utc = re.search(
+                r"(?i)(?<![a-z])(?:utc|gmt)(?! ?[-+])", f"{self.column.heading} {self.column.unit}"
+            )
+            return wall, self.stamps.zone or (UTC if utc or self.stamps.epoch else None)
+        known = wall != NEVER
+        if (bare := known & (offsets == NEVER)).any():
+            row = int(bare.argmax())
+            raise self.sheet.error(
+                row, f"{self.text(row)!r} has no UTC offset, though others in its column do."
+            )
+        used = np.unique(offsets[known])
+        zone = timezone(timedelta(seconds=int(used[0]) // SECOND)) if len(used) == 1 and used[0] else UTC
+        return np.where(known, wall - offsets, NEVER), zone
+
+    def _with_hours(self, ticks: Ticks, sample_time: str | None, account: Account) -> Ticks:
+        """Give a time of day to the dates that have none, where one can be given safely."""
+        if not (untimed := self._untimed()).any():
+            return ticks
+        if self.column.meaning == "reported":
+            taken, later = "the end of that day", DAY
+        elif sample_time:
+            taken, later = sample_time, pd.Timedelta(f"{sample_time}:00").value
+        else:
+            account.dates_only = True
+            return ticks
+        account.notes.append(f"Where {self.column.name!r} gives only a date, it was taken as {taken}.")
+        return ticks + untimed * later
+
+    def _check_readable(self, ticks: Ticks) -> None:
+        """A mistyped time is an error, and a footer is not."""
+        missing = np.flatnonzero(ticks == NEVER)
+        texts = as_text(self.column.cells.take(missing))
+        mistyped = missing[np.asarray(pc.match_substring_regex(texts, r"^\W*\d.*\d[-/.: ]+\w*\d|^\d{5}"))]
+        if len(mistyped) > (len(ticks) - len(missing)) // 1000:
+            row = int(mistyped[0])
+            raise self.sheet.error(
+                row,
+                f"the time {self.text(row)!r} in {self.column.name!r}, or its time of day, cannot be read. "
+                "Write it like 2024-03-15 06:00.",
+            )
+
+    def _without_strays(self, ticks: Ticks, account: Account) -> Ticks:
+        """Drop the few times that are years from the rest, such as an unset clock's 1900."""
+        known = ticks[ticks != NEVER]
+        if len(known) > 2 and int(known.max()) - int(known.min()) > _STRAY:
+            low, high = (int(end) for end in np.quantile(known.astype(float), [0.3, 0.7], method="nearest"))
+            reach = max(_STRAY, 5 * (high - low))
+            stray = (ticks != NEVER) & (
+                (ticks < max(low - reach, NEVER)) | (ticks > min(high + reach, -NEVER - 1))
+            )
+            plausible = stray & (ticks > _FIRST_RECORDS)
+            if len(np.unique(ticks[plausible])) > _MOST_STRAYS:  # another campaign, and no slip
+                stray &= ~plausible
+            if stray.any():
+                row = int(stray.argmax())
+                account.notes.append(
+                    f"{self.sheet.name}, {self.sheet.locate(row)}: {self.text(row)!r} is years from the "
+                    f"other times. {stray.sum():,} such time(s) were dropped."
+                )
+                ticks = np.where(stray, NEVER, ticks)
+        return ticks
+
+
+Timed = dict[Sheet, list[TimeColumn]]

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from softsense import SoftSensor, backtest
@@ -12,6 +13,7 @@ from softsense.errors import SettingsError
 from softsense.fleet import run_fleet
 from softsense.fleet.task import Task, file_digest, work
 from softsense.fleet.workers import on_cores
+from softsense.scoring.wording import outcome
 from softsense.settings.config import load_config
 
 
@@ -77,9 +79,34 @@ def test_a_backtest_summarises_each_sensor(write_fleet, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)[0]["summary"]["scores"] == scores
     with pytest.raises(SystemExit, match="0"):
         main(line)
-    cells = f"{scores['auto']['rmse']:.3g} +{scores['hold']['ratio']:.2f} +{scores['pls+bias']['ratio']:.2f}"
+    hold, pls = (outcome(scores[key]["comparison"], scores[key]["ratio"]) for key in ("hold", "pls+bias"))
+    assert hold == f"{1 - scores['hold']['ratio']:.0%} less error"
+    cells = f"{scores['auto']['rmse']:#.3g} +{hold} +{pls}"
     assert re.search(rf"s0 +unchanged +\d+ +{cells}", capsys.readouterr().out)
     assert (tmp_path / "out" / "s0.backtest.html").exists()
+
+
+def test_a_backtest_prints_each_sensors_concerns(write_fleet, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["fleet", "backtest", str(write_fleet(1, "until = 2024-01-19")), "-o", str(tmp_path / "out")])
+    assert re.search("Too few to tell.*- s0: Too few results", capsys.readouterr().out, re.S)
+
+
+def test_one_sensors_lab_column_is_no_input_to_another(write_fleet, tmp_path):
+    write_fleet(1)
+    table = pd.read_csv(tmp_path / "process.csv", index_col=0).iloc[:150]
+    table.assign(top=table["TI101"] ** 2, bottom=table["FI102"] ** 2).to_csv(tmp_path / "both.csv")
+    sensors = [
+        {"target": "top"},
+        {"target": "Bottom"},
+        {"target": "misspelt"},
+        {"target": "top", "name": "told", "include": ["TI101", "bottom"]},
+    ]
+    config = load_config(None, process=tmp_path / "both.csv", method="single", sensors=sensors)
+    top, bottom, misspelt, told = run_fleet(config, "fit", tmp_path / "out", jobs=1)
+    assert top.summary["inputs"] == bottom.summary["inputs"] == ["FI102", "PI103", "TI101"]
+    assert "bottom is not used: it is another sensor's lab result." in top.summary["notes"]
+    assert misspelt.status == "failed" and told.summary["inputs"] == ["bottom", "TI101"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +129,8 @@ def test_a_worker_refuses_files_other_than_those_planned(write_fleet, tmp_path):
     assert "files changed" in work(task, fingerprint).error
 
 
-def test_a_sensor_that_kills_its_process_fails_alone(write_fleet):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_sensor_that_kills_its_process_fails_alone(write_fleet, jobs):
     class Fatal(Task):
         def fingerprint(self, digest):
             os._exit(1)
@@ -113,6 +141,6 @@ def test_a_sensor_that_kills_its_process_fails_alone(write_fleet):
         "fatal": (Fatal("fatal", "fit", False, member), ""),
         "sound": (sound, sound.fingerprint(file_digest)),
     }
-    products = dict(on_cores(todo, jobs=2))
+    products = dict(on_cores(todo, jobs))
     assert "died" in products["fatal"].error
     assert list(products["sound"].files) == ["sound.softsense"]

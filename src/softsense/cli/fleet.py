@@ -11,7 +11,7 @@ from softsense.cli import options, output
 
 _HEADERS = {
     "fit": ["Method", "Results", "Left out", "Inputs", "Regimes"],
-    "backtest": ["Scored", "RMSE", "/ hold", "/ PLS", "Coverage", "Concerns"],
+    "backtest": ["Scored", "RMSE", "Against holding", "Against PLS", "Coverage", "Concerns"],
 }
 
 
@@ -58,6 +58,8 @@ def fleet(
         output.table(["Sensor", "Status", *_HEADERS[action]], rows, left=(0, 1))
         assumptions = (result.summary.get("assumption") for result in results)
         output.bullets("These scores assume", dict.fromkeys(filter(None, assumptions)))
+        concerns = (f"{each.name}: {one}" for each in results for one in each.summary.get("concerns", ()))
+        output.bullets("Before deployment", concerns, "yellow")
         output.say(f"\nEach sensor's files are in {out}")
     for result in failed:
         output.complain(f"{result.name}: {result.error}")
@@ -75,15 +77,14 @@ def _fit_cells(summary: dict[str, Any]) -> list[object]:
 
 
 def _backtest_cells(summary: dict[str, Any]) -> list[object]:
-    def score(method: str, measure: str, form: str) -> str:
-        value = summary["scores"].get(method, {}).get(measure)
-        return "-" if value is None else format(value, form)
+    from softsense.scoring.wording import number, outcome, percent
 
+    scores = summary["scores"]
+    ours, rivals = scores[summary["method"]], (scores.get(key) for key in ("hold", "pls+bias"))
     return [
         summary["scored"],
-        score(summary["method"], "rmse", ".3g"),
-        score("hold", "ratio", ".2f"),
-        score("pls+bias", "ratio", ".2f"),
-        score(summary["method"], "coverage", ".0%"),
+        number(ours["rmse"]),
+        *(outcome(rival["comparison"], rival["ratio"]) if rival else "-" for rival in rivals),
+        percent(ours["coverage"]),
         len(summary["concerns"]),
     ]

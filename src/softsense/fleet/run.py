@@ -71,12 +71,17 @@ def _tasks(config: Config, action: Action, report: bool) -> list[Task]:
             "The config lists no sensors. Add a [[sensors]] section, with a target, for each."
         )
     tasks: dict[str, Task] = {}
-    for number, member in enumerate(config.members(), 1):
+    members = config.members()
+    for number, member in enumerate(members, 1):
         name = member.name or re.sub(r"\W+", "-", member.target or "").strip("-")[:60] or f"sensor-{number}"
         if name.casefold() in tasks:  # one file, on Windows
             raise SettingsError(f"Two sensors would be called {name!r}. Give each its own `name`.")
         absolute = {key: tuple(map(Path.absolute, getattr(member, key) or ())) for key in ("process", "lab")}
-        tasks[name.casefold()] = Task(name, action, report, member.model_copy(update=absolute))
+        beside = {
+            other.target for other in members if not other.lab and set(other.process) & set(member.process)
+        }
+        lab_columns = tuple(sorted(filter(None, beside - {member.target})))
+        tasks[name.casefold()] = Task(name, action, report, member.model_copy(update=absolute), lab_columns)
     return list(tasks.values())
 
 
@@ -102,11 +107,11 @@ def _keep(task: Task, fingerprint: str, product: Product, out: Path) -> Result:
     record = {"summary": product.summary, "fingerprint": fingerprint, "files": digests}
     files[_record(task, out).name] = json.dumps(record, indent=2).encode()  # last, as it vouches for the rest
     try:
-        if not task.report:  # one left by an earlier run would describe another model
-            (out / task.report_name).unlink(missing_ok=True)
         for name, data in files.items():
             with replacing(out / name) as temporary:
                 temporary.write_bytes(data)
+        if not task.report:  # one left by an earlier run would describe another model
+            (out / task.report_name).unlink(missing_ok=True)
     except (SoftSenseError, OSError) as error:
         return Result(task.name, "failed", error=str(error))
     return Result(task.name, "done", product.summary)

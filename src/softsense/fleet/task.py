@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import softsense
 from softsense.errors import DataError, SettingsError, SoftSenseError
+from softsense.names import fold
 from softsense.settings.config import Member
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Task:
     report: bool
     member: Member
     """Its settings, with absolute paths."""
+    lab_columns: tuple[str, ...] = ()
+    """The other sensors' targets in its process files: lab results, and so not known in time."""
 
     @property
     def report_name(self) -> str:
@@ -39,7 +42,8 @@ class Task:
         """A hash of all that decides the result: settings, the files' contents and the program's version."""
         settings = self.member.model_dump(mode="json", exclude={"process", "lab"})
         files = [[digest(file) for file in group] for group in (self.member.process, self.member.lab or ())]
-        return hashlib.sha256(json.dumps([softsense.__version__, settings, files]).encode()).hexdigest()
+        parts = [softsense.__version__, settings, self.lab_columns, files]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -100,14 +104,19 @@ def _compute(task: Task, process: "Export", lab: "Export | None", paths: list[Pa
     from softsense.scoring import backtest, review
     from softsense.sensor import SoftSensor
 
+    settings = task.member.sensor()
+    barred = set(map(fold, task.lab_columns)) - set(map(fold, settings.include or ()))
+    if leaks := [name for name in process.table.columns if fold(name) in barred]:
+        settings = settings.model_copy(update={"exclude": (*settings.exclude, *leaks)})
     if task.action == "fit":
-        sensor = SoftSensor(config=task.member.sensor()).fit(process, lab)
+        sensor = SoftSensor(config=settings).fit(process, lab)
         sensor.save(paths[0])
         result = review(sensor, process, lab) if task.report else None
         summary = sensor.summary() | {"notes": list(sensor.notes)}
     else:
-        result = backtest(process, lab, config=task.member.sensor())
+        result = backtest(process, lab, config=settings)
         summary = result.to_dict()
+    summary["notes"] += [f"{name} is not used: it is another sensor's lab result." for name in leaks]
     if task.report and result is not None:
         from softsense.report import write_report
 

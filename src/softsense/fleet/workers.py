@@ -17,23 +17,25 @@ _DIED = "The worker process died on it, perhaps for want of memory."
 
 def on_cores(todo: Work, jobs: int | None) -> Iterator[tuple[str, Product]]:
     """Run on `jobs` processes; by default, one for each core."""
-    jobs = min(jobs or joblib.cpu_count(), len(todo))
-    left = dict(todo)
-    try:
-        for name, product in _in_pool(todo, jobs):
-            del left[name]
-            yield name, product
-    except BrokenExecutor:
-        # A process that dies takes the pool with it. Alone, each task has all the memory, and all the blame.
-        for name, item in left.items():
-            try:
-                yield from _in_pool({name: item}, jobs)
-            except BrokenExecutor:
-                yield name, Product(error=_DIED)
+    jobs, left = min(jobs or joblib.cpu_count(), len(todo)), dict(todo)
+    while left:
+        try:
+            for name, product in _in_pool(dict(left), jobs):
+                del left[name]
+                yield name, product
+        except BrokenExecutor:
+            # A process that dies takes the pool with it. Alone, each task that was in hand has all the
+            # memory, and all the blame.
+            for name in list(left)[:jobs]:
+                try:
+                    yield from _in_pool({name: left.pop(name)}, jobs)
+                except BrokenExecutor:
+                    yield name, Product(error=_DIED)
 
 
 def _in_pool(todo: Work, jobs: int) -> Iterator[tuple[str, Product]]:
-    pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    # Given one job, joblib would work in this process, where a death would end the whole run.
+    pool = joblib.Parallel(max(jobs, 2), return_as="generator_unordered", batch_size=1, pre_dispatch=jobs)
     yield from pool(joblib.delayed(_named)(*item) for item in todo.values())
 
 

@@ -67,6 +67,13 @@ def change(ratio: float) -> str:
     return f"{percent(size) if size > 0.005 else 'under 1%'} {'less' if ratio <= 1 else 'more'}"
 
 
+def outcome(comparison: str, ratio: float | None) -> str:
+    """The sensor against a rival, in a few words. A difference that may be chance gets no figure."""
+    if comparison in ("better", "worse"):
+        return f"{change(ratio)} error" if ratio is not None and math.isfinite(ratio) else "More error"
+    return "Too few to tell" if comparison == "too few" else "No clear winner"
+
+
 def fact(value: object) -> str:
     """A value of a sensor's summary."""
     if isinstance(value, bool):

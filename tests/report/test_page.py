@@ -47,7 +47,7 @@ def test_gains_are_recovered_within_15_percent_and_dead_times_within_15_minutes(
     rows, relevant = gain_rows(page), plant.dead_times.index
     assert set(list(rows)[: len(relevant)]) == set(relevant)
     for tag in relevant:
-        _, gain, _, _, dead_time, *_ = rows[tag]
+        _, gain, _, dead_time, *_ = rows[tag]
         assert float(gain) == pytest.approx(plant.gains[tag], rel=0.15)
         assert seconds(dead_time.removeprefix("under ")) == pytest.approx(plant.dead_times[tag], abs=15 * 60)
     assert all(int(rows[tag][0].strip("%")) <= 1 for tag in plant.gains.index.drop(relevant))
@@ -84,6 +84,19 @@ def test_no_line_crosses_a_hole_in_the_export(awkward):
         trace = awkward.trace("trend", name)
         drawn = ~np.isnan(np.diff(trace["y"]))
         assert np.abs(np.diff(pd.to_datetime(trace["x"], format="ISO8601")))[drawn].max() < pd.Timedelta("2h")
+
+
+def test_the_band_of_the_errors_stops_at_a_hole_too(awkward):
+    trace = awkward.trace("residuals", "95% interval")
+    drawn = ~np.isnan(np.diff(trace["y"]))
+    assert np.abs(np.diff(pd.to_datetime(trace["x"], format="ISO8601")))[drawn].max() == pd.Timedelta("4h")
+
+
+def test_no_dead_time_is_given_for_a_response_that_is_only_noise(write):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 3)), columns=["a", "b", "y"])
+    page = write(backtest(table, target="y", lab_delay=1, paper=QUICK))
+    assert [row[-2:] for row in gain_rows(page).values()] == [["-", "-"]] * 2
 
 
 def test_regimes_are_drawn_with_weights_that_sum_to_one(awkward):

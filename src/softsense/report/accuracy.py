@@ -1,9 +1,10 @@
 """Charts of the errors: against the lab, over time, by the age of the last result, and by lab rate."""
 
+import numpy as np
 import pandas as pd
 
 from softsense.report import drawing
-from softsense.report.drawing import BAND, BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
+from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
 from softsense.scoring import Backtest
 from softsense.scoring.measures import errors_of
 from softsense.scoring.wording import number
@@ -31,11 +32,10 @@ def residuals(result: Backtest) -> Chart:
     allowed = sound[["lower", "upper"]].rsub(sound[result.method].to_numpy(), axis=0)
     ends = drawing.padded(sound["error"], allowed.quantile([0.02, 0.98]))
     placed, symbols = drawing.pinned(suspect["error"], ends, "up", "down")
-    times, band = stamps(sound.index, clock), {"fill": "tonexty", "fillcolor": BAND, "hoverinfo": "skip"}
+    holes = pd.DataFrame(np.nan, result.estimates.index[result.trial.holes + 1], allowed.columns)
     traces = [
-        line(times, allowed["upper"].to_numpy(), "", BAND, 0, showlegend=False, hoverinfo="skip"),
-        line(times, allowed["lower"].to_numpy(), "95% interval", BAND, 0) | band,
-        dots(times, sound["error"].to_numpy(), "Error", BLUE),
+        drawing.band(pd.concat([holes, allowed]).sort_index(kind="stable"), clock),
+        dots(stamps(sound.index, clock), sound["error"].to_numpy(), "Error", BLUE),
         drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
     ]
     errors = axis(named("Estimate minus lab", result.unit), range=ends, zeroline=True, zerolinecolor=GREY)
@@ -49,7 +49,7 @@ def error_by_age(result: Backtest) -> Chart:
     marked = {"mode": "lines+markers"}
     traces = [
         line(ages, table["rmse"].to_numpy(), "Sensor", BLUE, 2) | marked,
-        line(ages, table["expected"].to_numpy(), "What it expected", BLUE, 1, "dot"),
+        line(ages, table["expected"].to_numpy(), "Its own claim", BLUE, 1, "dot"),
         line(ages, table["hold"].to_numpy(), "Hold", ORANGE, 2) | marked,
     ]
     return drawing.chart(

@@ -15,7 +15,7 @@ Chart = dict[str, Any]
 # Okabe and Ito's colours, which stay distinct to the colour-blind.
 BLUE, ORANGE, GREEN, RED, INK, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2733", "#7b8794"
 PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
-BAND = "rgba(0,114,178,0.18)"
+_BAND = "rgba(0,114,178,0.18)"
 
 
 def text(words: object) -> str:
@@ -75,6 +75,15 @@ def dots(
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
 
 
+def band(ends: pd.DataFrame, clock: Clock) -> Chart:
+    """`lower` to `upper`, as a closed shape for each unbroken run: a fill between lines would bridge gaps."""
+    n, known = len(ends), ends["lower"].notna().to_numpy()
+    edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
+    path = np.concatenate([[0], *(np.r_[a:b, n + b - 1 : n + a - 1 : -1, 2 * n] for a, b in edges)])[1:]
+    x, y = stamps(ends.index[path % n], clock), np.r_[ends["lower"], ends["upper"], np.nan][path]
+    return line(x, y, "95% interval", _BAND, 0, fill="toself", fillcolor=_BAND, hoverinfo="skip")
+
+
 def stamps(times: Any, clock: Clock) -> list[Any]:
     """Times as the plant's clock shows them. As text, for a browser would shift numbers to its own zone."""
     if clock.row:
@@ -119,19 +128,16 @@ def time_unit(longest: float, clock: Clock) -> tuple[float, str]:
 
 def split_suspects(table: pd.DataFrame, column: str, most: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The sound lab results and the suspect ones. Of very many, the peaks of `column`."""
-    sound, suspect = table[~table["suspect"]], table[table["suspect"]]
-    return sound.iloc[peaks(sound[column].to_numpy(), most)], suspect.iloc[
-        peaks(suspect[column].to_numpy(), most // 10)
-    ]
+    parts = (table[~table["suspect"]], most), (table[table["suspect"]], most // 10)
+    sound, suspect = (part.iloc[peaks(part[column].to_numpy(), n)] for part, n in parts)
+    return sound, suspect
 
 
 def pinned(values: pd.Series, ends: list[float], above: str, below: str) -> tuple[Floats, list[str]]:
     """Places and symbols. A slipped decimal point must not flatten a chart, so it is an arrow at the edge."""
     (low, high), inset = ends, 0.025 * (ends[1] - ends[0])
     symbols = np.select([values > high, values < low], [f"triangle-{above}", f"triangle-{below}"], "x")
-    return values.mask(values > high, high - inset).mask(
-        values < low, low + inset
-    ).to_numpy(), symbols.tolist()
+    return np.select([values > high, values < low], [high - inset, low + inset], values), symbols.tolist()
 
 
 def suspects(x: Any, y: Any, symbols: list[str], table: pd.DataFrame) -> Chart:

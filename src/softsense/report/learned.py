@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import Clock
+from softsense.engine.model import Z95
 from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, PALETTE, RED, Chart, axis, dots, line, named, stamps, text
 from softsense.scoring import Backtest
@@ -30,8 +31,9 @@ def step_responses(sensor: SoftSensor, inputs: Sequence[str]) -> Chart:
         gain, (row, column), n = gains.loc[name], divmod(i, _COLUMNS), str(i + 1) * (i > 0)
         ages, response = _until_settled(responses[name])
         size, unit = drawing.time_unit(ages[-1], sensor.clock)
-        colour, own = RED if gain.contradicts else BLUE, {"xaxis": f"x{n}", "yaxis": f"y{n}"}
-        spread = {"type": "constant", "value": 1.96 * gain.gain_std, "thickness": 1.2, "width": 4}
+        colour = RED if gain.contradicts else GREY if abs(gain.gain) < Z95 * gain.gain_std else BLUE
+        own = {"xaxis": f"x{n}", "yaxis": f"y{n}"}
+        spread = {"type": "constant", "value": Z95 * gain.gain_std, "thickness": 1.2, "width": 4}
         traces += [
             line(np.r_[0, ages] / size, np.r_[0, response], "", colour, 2, **own),
             dots([ages[-1] / size], [gain.gain], "Gain", colour, error_y=spread, **own),

@@ -38,7 +38,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "change", "count")}
+    templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "outcome", "count")}
     templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
     page = templates.get_template("report.html").render(
         result=result,

@@ -71,9 +71,7 @@ def facts(result: Backtest) -> dict[str, str]:
     }
     if result.sensor is not result.tested:
         rows["Saved model trained"] = f"{when(times[0])} to {when(result.sensor.trained_until)}"
-    shown = {
-        key: value for key, value in summary.items() if not key.startswith(("inputs", "trained", "target"))
-    }
+    shown = {key: value for key, value in summary.items() if not key.startswith(("inputs", "trained"))}
     rows["Model"] = "; ".join(f"{key.replace('_', ' ')}: {fact(value)}" for key, value in shown.items())
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
     return rows | {"Version": f"softsense {version('softsense')} on Python {python_version()}, {libraries}"}

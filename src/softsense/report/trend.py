@@ -5,7 +5,7 @@ import pandas as pd
 
 from softsense.clock import Clock
 from softsense.report import drawing
-from softsense.report.drawing import BAND, BLUE, GREEN, GREY, INK, ORANGE, Chart, axis, dots, line, stamps
+from softsense.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, Chart, axis, dots, line, stamps
 from softsense.scoring import Backtest
 
 _STATUS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
@@ -17,12 +17,12 @@ def trend(result: Backtest) -> Chart:
     training = estimates["training"].to_numpy(bool)
     parts = [(estimates[training], 6_000), (estimates[~training], 30_000)]
     shown = pd.concat([part.iloc[drawing.peaks(part["estimate"].to_numpy(), most)] for part, most in parts])
-    bands = pd.concat([_band(part, most // 6) for part, most in parts if len(part)])
+    bands = pd.concat([_widest(part, most // 6) for part, most in parts if len(part)])
     accepted, suspect = drawing.split_suspects(labs, "value", 9_000)
     low, high = drawing.padded(shown["estimate"], accepted["value"], bands.quantile([0.01, 0.99]))
     placed, symbols = drawing.pinned(suspect["value"], [low, high], "up", "down")
     traces = [
-        _outline(bands, clock),
+        drawing.band(bands, clock),
         line(stamps(shown.index, clock), shown["estimate"].to_numpy(), "Estimate", BLUE, 1.2),
         dots(stamps(accepted.index, clock), accepted["value"].to_numpy(), "Lab result", INK),
         drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
@@ -68,28 +68,16 @@ def trend(result: Backtest) -> Chart:
 def _with_gaps(result: Backtest) -> pd.DataFrame:
     """The estimates, with an empty row in each hole in the export, so that no line is drawn across it."""
     table = result.estimates[["estimate", "lower", "upper", "status", "reason", "training"]]
-    before = np.flatnonzero(np.diff(result.trial.records.times) > result.trial.gap)
-    if not before.size:
-        return table
-    holes = table.iloc[before].assign(estimate=np.nan, lower=np.nan, upper=np.nan, status="none")
+    holes = table.iloc[result.trial.holes].assign(estimate=np.nan, lower=np.nan, upper=np.nan, status="none")
     return pd.concat([table, holes]).sort_index(kind="stable")
 
 
-def _band(estimates: pd.DataFrame, most: int) -> pd.DataFrame:
+def _widest(estimates: pd.DataFrame, most: int) -> pd.DataFrame:
     """The interval at its widest in each of at most so many stretches."""
     lower, upper = (drawing.in_buckets(estimates[end].to_numpy(), most) for end in ("lower", "upper"))
     middles = np.minimum(np.arange(len(lower)) * lower.shape[1] + lower.shape[1] // 2, len(estimates) - 1)
     ends = {"lower": np.fmin.reduce(lower, axis=1), "upper": np.fmax.reduce(upper, axis=1)}
     return pd.DataFrame(ends, index=estimates.index[middles])
-
-
-def _outline(bands: pd.DataFrame, clock: Clock) -> Chart:
-    """The band as a closed shape for each unbroken run: a fill between two lines would bridge gaps."""
-    n, known = len(bands), bands["lower"].notna().to_numpy()
-    edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
-    path = np.concatenate([[0], *(np.r_[a:b, n + b - 1 : n + a - 1 : -1, 2 * n] for a, b in edges)])[1:]
-    x, y = stamps(bands.index[path % n], clock), np.r_[bands["lower"], bands["upper"], np.nan][path]
-    return line(x, y, "95% interval", BAND, 0, fill="toself", fillcolor=BAND, hoverinfo="skip")
 
 
 def _status(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:

@@ -20,7 +20,6 @@ from softsense.scoring.suspects import judge_entries
 from softsense.scoring.trial import Trial, default_split
 from softsense.scoring.wording import moment
 from softsense.sensor import Records, SoftSensor
-from softsense.settings.config import load_config
 from softsense.settings.sensor import SensorSettings
 
 
@@ -53,10 +52,6 @@ def backtest(
     >>> backtest(plant.process, plant.lab, target="phenol").scores.index.tolist()
     ['auto', 'paper', 'knn', 'single', 'hold', 'average', 'pls+bias', 'lwpls']
     """
-    if process is None:
-        job = load_config(None if isinstance(config, SensorSettings) else config, **settings)
-        job.check_complete(target=False)
-        process, lab = job.process, job.lab if lab is None else lab
     records = SoftSensor(config=config, **settings).records(process, lab)
     if records.settings.until is None:
         records = _split(records, default_split(records))

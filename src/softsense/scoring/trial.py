@@ -85,6 +85,11 @@ class Trial:
     def _holding(self) -> Ledger:
         return self.ledger.take(~np.isin(self.ledger.report, self.unheld))
 
+    @property
+    def holes(self) -> Ints:
+        """The last row before each hole in the export."""
+        return np.flatnonzero(np.diff(self.records.times) > self.gap)
+
     def without(self, entries: Ints) -> Self:
         """The trial in which these entries are neither scored nor held."""
         kept: Flags = ~np.isin(self.entries, entries)
@@ -135,8 +140,8 @@ class Trial:
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""
         records, feedback = self.records, sensor.summary().get("feedback")
-        if feedback == "estimate":
-            return sensor.replay(records, progress=progress).estimates.iloc[self.rows]  # each feeds the next
+        if feedback == "estimate":  # a free run depends on where it starts
+            return sensor.replay(records, progress=progress, rows=self.rows).estimates
         start = int(records.times.searchsorted(records.until))
         # From the last training row and not from `until`: in a hole between them, training heard nothing.
         wanted = (records.results["reported_at"] > records.times[start - 1]) & (feedback != "none")

@@ -2,22 +2,17 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
-import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import numpy as np
 import pandas as pd
 import pytest
-import uvicorn
 
 from softsense import SoftSensor
-from softsense.service.app import create_app
-from softsense.service.station import Station
-from softsense.settings.serving import ServeSettings
+from softsense.service import Service
 from softsense.simulate import reactor
 
 UNTIL = pd.Timestamp("2024-01-15")
@@ -116,6 +111,21 @@ def long_story(plant, tell):
     return tell(rows.drop(rows.index[1300:2200]))
 
 
+class SetClock:
+    """A wall clock that the test moves, so that a slow computer changes nothing."""
+
+    speed = 30_000
+    time = pd.Timestamp("2025-01-01").value
+
+    def now(self):
+        return self.time
+
+
+@pytest.fixture
+def wall():
+    return SetClock()
+
+
 @pytest.fixture(autouse=True)
 def _no_outside_settings(monkeypatch):
     for name in ("SOFTSENSE_TOKEN", "SOFTSENSE_OPCUA_PASSWORD"):
@@ -124,23 +134,16 @@ def _no_outside_settings(monkeypatch):
 
 @pytest.fixture
 def serving(model, tmp_path):
-    """The service in a thread, while a `with` block lasts. Gives a client of it."""
+    """The service, while a `with` block lasts. Gives a client of it."""
 
     @contextmanager
-    def serving(*models, token=None, wall=None, **settings):
-        station = Station(models or [model], tmp_path / "state", ServeSettings.parse(settings), wall)
-        with closing(station), socket.create_server(("127.0.0.1", 0)) as listener:
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            server = uvicorn.Server(uvicorn.Config(create_app(station, token), log_config=None, ws="none"))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            try:
-                with _client(f"http://127.0.0.1:{listener.getsockname()[1]}") as http:
-                    http.station = station
-                    yield http
-            finally:
-                server.should_exit = True
-                thread.join()
+    def serving(*models, **settings):
+        with (
+            Service(*(models or [model]), state=tmp_path / "state", port=0, **settings) as service,
+            _client(service.url) as http,
+        ):
+            http.service, http.station = service, service.station
+            yield http
 
     return serving
 

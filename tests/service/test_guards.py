@@ -1,16 +1,19 @@
 """Safe defaults, and the command's own messages."""
 
+import os
 import signal
 import socket
 import ssl
 import subprocess
 import sys
 
+import httpx
 import psutil
 import pytest
 
 from softsense.cli import main
 from softsense.errors import SettingsError
+from softsense.service.credentials import find_certificate
 from softsense.service.guards import MAX_BODY
 from softsense.service.opcua.identity import make_certificate
 from softsense.settings.serving import ServeSettings
@@ -53,8 +56,8 @@ def test_a_missing_extra_says_what_to_install(model, tmp_path):
 
 def test_serving_does_not_import_scikit_learn(model, tmp_path):
     script = (
-        "import sys, pathlib, softsense.service.opcua.link; from softsense.service import server;"
-        "server.Station([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]), server.ServeSettings());"
+        "import sys, softsense.service.opcua.link; from softsense.service import Service;"
+        "Service(sys.argv[1], state=sys.argv[2], port=0).close();"
         "sys.exit('sklearn' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, model, tmp_path], check=True)
@@ -80,7 +83,25 @@ def test_https_with_a_token_on_loopback_and_a_clean_stop(launch, model, story, t
     ).is_success
     http.close()
     process.send_signal(signal.SIGTERM)
-    assert "Traceback" not in process.communicate(timeout=60)[0]
+    assert "Traceback" not in process.communicate(timeout=60)[0] and process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "encrypted"),
+    [({}, False), ({"host": "plant-pc"}, True), ({"host": "plant-pc", "tls": False}, False)],
+)
+def test_beyond_loopback_the_token_is_encrypted_unless_that_is_switched_off(tmp_path, settings, encrypted):
+    certificate, _ = find_certificate(ServeSettings.parse(settings), tmp_path)  # this opens no socket
+    assert (certificate is not None) == encrypted
+
+
+def test_a_certificate_is_made_once_and_a_client_can_verify_it(serving, tmp_path):
+    with serving(tls=True):
+        trusted = ssl.create_default_context(cafile=tmp_path / "state/tls/certificate.pem")
+    with serving(tls=True) as http:
+        assert httpx.get(f"{http.service.url}health", verify=trusted, trust_env=False).url.scheme == "https"
+    if os.name == "posix":
+        assert [(tmp_path / name).stat().st_mode & 0o077 for name in ("state", "state/tls/key.pem")] == [0, 0]
 
 
 def test_other_web_pages_are_turned_away(http, story):

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from softsense.errors import SettingsError
+from softsense import SoftSensor
+from softsense.errors import DataError, SettingsError
+from softsense.service import Service
 
 HISTORY = "/sensors/phenol/history"
 
@@ -30,6 +32,21 @@ def test_a_new_model_is_warmed_up_and_the_old_one_can_be_put_back(serving, file,
         story.send(http, 250)
         story.assert_replayed(http.get(HISTORY).json(), model, last=140)
         assert [one["action"] for one in http.get("/sensors/phenol/actions").json()] == ["reload", "rollback"]
+
+
+def test_python_swaps_a_model_and_closing_frees_the_port_and_the_folder(serving, file, other_model, story):
+    with serving(file) as http:
+        story.send(http, 0, 200)
+        shutil.copy(other_model, file)
+        http.service.reload("phenol")
+        story.send(http, 200, 250)
+        story.assert_replayed(http.get(HISTORY).json(), other_model, last=45)
+        with pytest.raises(DataError, match="no sensor 'fenol'"):
+            http.service.reload("fenol")
+    http.service.wait()
+    with Service(str(file), state=http.station.state, port=http.base_url.port) as again:
+        again.rollback("phenol")
+        assert again.station["phenol"].model.sensor.tags != SoftSensor.load(file).tags
 
 
 def test_a_file_replaced_while_stopped_takes_over_at_the_start(serving, file, model, other_model, story):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from contextlib import asynccontextmanager, closing
+from copy import copy
 from dataclasses import replace
 from functools import wraps
 
@@ -21,6 +22,7 @@ from softsense.service.journal import EARLIEST, LATEST
 from softsense.service.opcua import simulator
 from softsense.service.opcua.check import check
 from softsense.service.opcua.identity import make_certificate
+from softsense.service.opcua.labs import LabWatch
 from softsense.service.opcua.link import Link
 from softsense.service.opcua.outputs import encode
 from softsense.service.station import Station
@@ -46,25 +48,12 @@ async def until(condition):
         await asyncio.sleep(0.01)
 
 
-class SetClock:
-    """A wall clock that the test moves, so that a slow computer changes nothing."""
-
-    speed = 30_000
-
-    def __init__(self, now):
-        self.time = now
-
-    def now(self):
-        return self.time
-
-
 class Rig:
     """A simulated plant, its server, and a service that can be started against it."""
 
-    def __init__(self, plant, model, folder, wall=None):
-        self.model, self.folder, clock = model, folder, SoftSensor.load(model).clock
-        self.shift = Timebase(clock, by_wall=True).shift
-        self.wall = wall or SetClock(clock.tick("2024-01-15 03:01") - self.shift)
+    def __init__(self, plant, model, folder, wall):
+        self.model, self.folder, self.wall = model, folder, wall
+        self.shift = Timebase(SoftSensor.load(model).clock, by_wall=True).shift
         self.source = simulator.PlantServer(plant, self.wall, self.shift, folder, "operator", "sesame")
         (folder / "password").write_text("sesame")
         self.writes = []
@@ -118,8 +107,10 @@ class Rig:
 
 
 @pytest.fixture
-def rig(plant, model, tmp_path):
-    return Rig(plant, model, tmp_path)
+def rig(plant, model, tmp_path, wall):
+    rig = Rig(plant, model, tmp_path, wall)
+    wall.time = pd.Timestamp("2024-01-15 03:01").value - rig.shift
+    return rig
 
 
 @in_a_loop
@@ -214,6 +205,70 @@ async def test_a_new_model_gets_the_tags_that_it_adds(rig, model, other_model, t
         station.reload("phenol", "test")
         await rig.cycles()
         assert list(rig.readings()["inlet_temp"].notna())[-2:] == [False, True]
+
+
+@in_a_loop
+async def test_a_model_put_back_finds_the_true_past_of_its_own_tags(rig, plant, other_model, tmp_path):
+    rig.model = tmp_path / shutil.copy(rig.model, tmp_path)
+    async with rig.plant():
+        async with rig.service() as station:
+            await rig.cycles()
+            shutil.copy(other_model, rig.model)
+            station.reload("phenol", "test")
+            await rig.cycles(3)
+        async with rig.service() as station:
+            await rig.cycles(3)
+            station.rollback("phenol", "test")
+            await rig.cycles()
+            readings = rig.readings()
+    assert list(readings["inlet_temp"]) == list(plant.process["inlet_temp"][readings.index])
+
+
+@pytest.mark.parametrize(("ahead", "stalled"), [("8h", 2), ("3650D", 0)])
+@in_a_loop
+async def test_a_clock_that_was_ahead_and_is_put_right_needs_no_help(rig, ahead, stalled):
+    async with rig.plant(), rig.service({"write": simulator.wiring()["write"]}):
+        await rig.cycles(2)
+        rig.source.wall, advance = copy(rig.wall), rig.source.advance
+        rig.source.advance = lambda now: advance(rig.source.wall.time)  # the plant keeps the right time
+        rig.wall.time += pd.Timedelta(ahead).value
+        await rig.cycles(6)
+        rig.wall.time -= pd.Timedelta(ahead).value
+        rig.source.wall, rig.source.advance = rig.wall, advance
+        await rig.cycles(4)
+        assert [code == 2 for code in rig.written("out.status")[-4:]].count(True) == stalled
+        assert rig.node("out.status") != 2 and rig.readings().index[-1].value < rig.wall.time + rig.shift
+
+
+@in_a_loop
+async def test_a_result_typed_one_node_at_a_time_does_not_alter_the_one_before(rig, plant):
+    parts = {part: simulator.NODE.format(tag=f"lab.{part}") for part in ("value", "sampled_at")}
+    with closing(Station([rig.model], rig.folder, rig.settings({"lab": parts}), rig.wall)) as station:
+        watch, lab = LabWatch(station, "phenol", station.settings.sensor("phenol").lab), plant.lab["phenol"]
+        rows = plant.process["2024-01-15":].iloc[:200]
+        station.feed(
+            {
+                "phenol": list(
+                    zip(rows.index.as_unit("ns").asi8.tolist(), rows.to_dict("records"), strict=True)
+                )
+            }
+        )
+        (first, one), (second, two) = lab["2024-01-15 01:00":].iloc[:2].items()
+        now = rig.wall.time
+        for value, sampled, seconds in [
+            (one, first, 20),
+            (two, first, 90),
+            (two, second, 20),
+            (two + 0.1, second, 400),
+        ]:
+            for _ in range(seconds // 10):
+                held = ua.DataValue(value), ua.DataValue(sampled.isoformat())
+                watch.look(dict(zip(parts.values(), held, strict=True)), now := now + 10 * 10**9)
+        assert [(each.value, each.outcome) for each in station["phenol"].journal.verdicts(10)] == [
+            (one, "accepted"),
+            (two, "accepted"),
+            (two + 0.1, "corrected"),
+        ]
 
 
 @in_a_loop

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -76,8 +77,44 @@ def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp
     expect(page.locator("#status")).to_have_text("bad")
 
 
-def test_the_page_asks_for_the_token(page, serving):
-    with serving(token="correct-horse-battery") as http:
+def test_the_trend_opens_on_a_span_that_suits_the_sensor(page, serving, train, plant, tmp_path):
+    table, files, rows = plant.process.iloc[:4300].assign(phenol=plant.lab["phenol"]), [], {}
+    for period in ("1s", "48h"):
+        table.index = pd.date_range("2000", periods=len(table), freq=period)
+        model = train(table.iloc[:4000], None, until=None)
+        files.append(model.rename(tmp_path / f"{period}.softsense"))
+        later = table.iloc[4000:].drop(columns="phenol")
+        rows[period] = [
+            {"time": str(time), "values": row.dropna().to_dict()} for time, row in later.iterrows()
+        ]
+    with serving(*files) as http:
+        http.post("/readings", json=rows).raise_for_status()
+        for name, span, label in [("1s", "5 minutes", "01:10"), ("48h", "5 years", "2022-")]:
+            page.goto(f"{http.base_url}#sensor={name}")
+            expect(page.locator("#span option:checked")).to_have_text(span)
+            expect(page.locator("#trend")).to_contain_text(label)
+            assert page.locator("#trend .line").first.bounding_box()["width"] > 600
+
+
+def test_an_engineer_swaps_the_model_and_puts_the_old_one_back(page, serving, model, other_model, tmp_path):
+    page.on("dialog", lambda dialog: dialog.accept())
+    with serving(file := shutil.copy(model, tmp_path)) as http:
+        page.goto(str(http.base_url))
+        old, said = http.get("/sensors/phenol").json()["model"][:8], page.locator("#swapped")
+        load, back = (page.get_by_role("button", name=name) for name in ("Load the model", "Put the old"))
+        load.click()
+        expect(said).to_contain_text("already running")
+        expect(back).to_be_disabled()
+        shutil.copy(other_model, file)
+        load.click()
+        expect(page.locator("#model")).not_to_contain_text(old)
+        back.click()
+        expect(said).to_contain_text(f"now running {old}")
+
+
+def test_the_page_asks_for_the_token(page, serving, monkeypatch):
+    monkeypatch.setenv("SOFTSENSE_TOKEN", "correct-horse-battery")
+    with serving() as http:
         page.goto(str(http.base_url))
         for token, shown in [("wrong", "That token was refused."), ("correct-horse-battery", "95% band")]:
             page.get_by_label("needs its token").fill(token)

@@ -163,6 +163,7 @@ def test_history_is_picked_by_time_and_thinned_for_the_trend(http, long_story):
     assert [row["time"] for row in picked] == times[16:21]
     thinned = [row["time"] for row in http.get("/sensors/phenol/trend?hours=96").json()["estimates"]]
     assert 500 < len(thinned) < 610 and thinned[-1] == times[-1] and thinned == sorted(set(thinned))
+    assert len(http.get("/sensors/phenol/trend?hours=8760").json()["estimates"]) >= 300, "a young journal"
 
 
 def test_a_sensor_whose_readings_stop_does_not_stay_good(serving, story):

@@ -1,5 +1,7 @@
 """Wild timestamps neither lock out nor alter what follows, and a real shutdown is not taken for one."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -105,13 +107,57 @@ def test_a_reading_that_is_merely_late_is_refused(http, story):
     assert len(http.get(HISTORY).json()) == 21
 
 
-def test_an_operator_takes_back_a_run_of_wrong_times(http, story, model):
+def set_aside(http):
+    actions = http.get("/sensors/phenol/actions").json()
+    return [one["details"] for one in actions if one["action"] == "set aside"]
+
+
+@pytest.mark.parametrize("place", [0, 100])
+def test_a_run_from_the_future_is_set_aside_however_long(http, story, model, place):
+    story.send(http, 0, place)
+    run = [wild(time.isoformat()) for time in pd.date_range("2099", periods=2500, freq="5min")]
+    http.post(READINGS, json=run).raise_for_status()
+    story.send(http, place)
+    story.assert_replayed(http.get(HISTORY).json(), model)
+    assert set_aside(http) == run
+
+
+def test_an_operator_takes_back_a_run_of_wrong_times_and_it_stays_on_record(http, story, model):
     story.send(http, 0, 100)
-    http.post(READINGS, json=[wild(time) for time in pd.date_range("2099", periods=2500, freq="5min")])
+    run = [wild(time.isoformat()) for time in pd.date_range("2024-06-01", periods=1200, freq="5min")]
+    http.post(READINGS, json=run)
     assert "rewind" in http.post(READINGS, json=story.readings[150]).json()["detail"]
-    http.post("/sensors/phenol/rewind", json={"time": "2025-01-01 00:00"}).raise_for_status()
+    http.post("/sensors/phenol/rewind", json={"time": "2024-05-01 00:00"}).raise_for_status()
     story.send(http, 100)
     story.assert_replayed(http.get(HISTORY).json(), model)
+    assert set_aside(http) == run
+
+
+def test_a_senders_clock_that_goes_back_an_hour_locks_out_no_sensor(serving, model, story, wall, tmp_path):
+    names, second = ["phenol", "second"], shutil.copy(model, tmp_path / "second.softsense")
+    repeated = [{**story.readings[row + 12], "time": story.readings[row]["time"]} for row in range(28, 34)]
+    with serving(model, second, wall=wall) as http:
+        http.post("/readings", json=dict.fromkeys(names, story.readings[:40]))
+        codes = []
+        for reading in repeated:
+            wall.time += 300 * 10**9
+            codes.append(http.post("/readings", json=dict.fromkeys(names, reading)).status_code)
+        assert codes == [409, 409, 200, 200, 200, 200]
+        assert [sensor["time"] for sensor in http.get("/sensors").json()] == [repeated[-1]["time"]] * 2
+        assert set_aside(http) == story.readings[30:40]
+
+
+@pytest.mark.parametrize("sender", ["in a rush", "beside a live one", "a month behind"])
+def test_old_readings_that_keep_coming_oust_nothing(serving, story, wall, sender):
+    start = "2023-12-15" if sender == "a month behind" else "2024-01-15 01:00"
+    with serving(wall=wall) as http:
+        http.post(READINGS, json=story.readings[:40])
+        for row, time in enumerate(pd.date_range(start, periods=5, freq="5min"), 40):
+            wall.time += 10**9 if sender == "in a rush" else 300 * 10**9
+            assert http.post(READINGS, json=wild(time)).status_code == 409
+            if sender == "beside a live one":
+                http.post(READINGS, json=story.readings[row]).raise_for_status()
+        assert set_aside(http) == []
 
 
 def test_a_lab_result_with_a_wild_time_blocks_no_other(http, story, model):

@@ -1,5 +1,7 @@
 """`softsense serve`, and the live demo."""
 
+import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ from softsense.cli.options import ConfigFile, needs_extra
 from softsense.errors import SettingsError
 
 if TYPE_CHECKING:
+    from softsense.service import Service
     from softsense.settings.serving import ServeSettings
 
 
@@ -25,7 +28,8 @@ def serve(
         int | None, typer.Option(metavar="N", help="The port: 8000 unless set; 0 for any.")
     ] = None,
     host: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Any but 127.0.0.1 needs a token.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Where to listen. Beyond 127.0.0.1: token and HTTPS."),
     ] = None,
     config: ConfigFile = None,
     check: Annotated[
@@ -38,18 +42,17 @@ def serve(
     """
     from softsense.settings.config import load_config
 
-    settings = load_config(config, serve={"port": port, "host": host}).serve
     with needs_extra("serve"):
         if check:
-            _check(models, state, settings)
+            _check(models, state, load_config(config, serve={"port": port, "host": host}).serve)
             return
-        from softsense.service import server
+        from softsense.service import Service
 
         _show_log()
+        service = Service(*models, state=state, config=config, port=port, host=host)
+    with service:
         what = models[0].stem if len(models) == 1 else f"{len(models)} sensors"
-        server.run(
-            models, state, settings, lambda url: output.say(f"Serving {what} at {url} (Ctrl-C stops it)")
-        )
+        _wait(service, f"Serving {what} at {service.url} (Ctrl-C stops it)")
 
 
 def live_demo(out: Path) -> None:
@@ -57,25 +60,32 @@ def live_demo(out: Path) -> None:
     with needs_extra("serve"):
         from softsense.service import demo
 
-    def ready(url: str) -> None:
+    output.say("Training a sensor on a SIMULATED bisphenol-A reactor...")
+    _show_log()
+    with demo.running(out) as service:
         output.say(
             f"The plant is an OPC UA server on this computer, running {demo.SPEED} times faster than life."
         )
-        output.say(f"Open {url} to watch it (Ctrl-C stops everything)", "bold")
+        _wait(service, f"Open {service.url} to watch it (Ctrl-C stops everything)")
 
-    output.say("Training a sensor on a SIMULATED bisphenol-A reactor...")
-    _show_log()
-    demo.run(out, ready)
+
+def _wait(service: "Service", greeting: str) -> None:
+    """Return at Ctrl-C, or at a service manager's request to stop. Ctrl-Break is Windows's."""
+    with suppress(KeyboardInterrupt):
+        for stop in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGINT)):
+            signal.signal(stop, signal.default_int_handler)
+        output.say(greeting, "bold")
+        service.wait()
 
 
 def _check(models: list[Path], state: Path, settings: "ServeSettings") -> None:
     from softsense.sensor import SoftSensor
-    from softsense.service.guards import check_certificate, find_token
+    from softsense.service.credentials import find_certificate, find_token
     from softsense.service.opcua.check import check
-    from softsense.service.station import name_models
+    from softsense.service.shelf import name_models
 
     find_token(settings)
-    check_certificate(settings)
+    find_certificate(settings, state)
     sensors = {name: SoftSensor.load(file) for name, file in name_models(models, settings).items()}
     if findings := check(sensors, state, settings):
         rows = [("ok" if each.ok else "FAULT", each.what, each.node, each.remark) for each in findings]

@@ -8,7 +8,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from starlette.requests import ClientDisconnect
-from starlette.types import Lifespan
 
 from softsense.errors import SoftSenseError
 from softsense.service import schemas, views
@@ -31,11 +30,14 @@ _CODES = {UnknownSensorError: 404, ConflictError: 409, JournalError: 503}
 log = logging.getLogger(__name__)
 
 
-def create_app(station: Station, token: str | None, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+def create_app(station: Station, token: str | None) -> FastAPI:
     """The application that serves `station`."""
-    # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
-        title="softsense", version=version("softsense"), docs_url=None, redoc_url=None, lifespan=lifespan
+        title="softsense",
+        version=version("softsense"),
+        docs_url=None,  # these two pages load their scripts from the internet
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # else sought on every request
     )
     app.add_middleware(Guard, token=token, public=frozenset(_PAGE))
     app.exception_handler(SoftSenseError)(_refuse)

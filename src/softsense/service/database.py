@@ -136,7 +136,7 @@ def _claim(folder: Path) -> sqlite3.Connection:
     SQLite's lock works on every system. It is taken on a second file, to leave the journal open to backups.
     """
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         owner = sqlite3.connect(folder / "lock", timeout=1, isolation_level=None, check_same_thread=False)
         owner.execute("PRAGMA journal_mode = OFF")
         owner.execute("BEGIN EXCLUSIVE")

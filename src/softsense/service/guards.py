@@ -1,18 +1,13 @@
 """Who may talk to the service, and how much they may say."""
 
-import os
-import ssl
+from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
-from pathlib import Path
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from softsense.errors import SettingsError
-from softsense.settings.serving import ServeSettings
 
 MAX_BODY = 4 * 2**20
 _TOO_LARGE = f"The request is over {MAX_BODY // 2**20} MB. Send the readings in smaller batches."
@@ -23,53 +18,13 @@ _HEADERS = [
 ]
 
 
-def read_secret(file: Path | None, variable: str) -> str | None:
-    """The text of `file` if one is named, or else of an environment variable."""
-    if file is None:
-        return os.environ.get(variable) or None
-    try:
-        secret = file.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise SettingsError(
-            f"Cannot read {file}: {getattr(error, 'strerror', 'it is not UTF-8 text')}."
-        ) from None
-    if not secret:
-        raise SettingsError(f"{file} is empty. Put the secret in it, on one line.")
-    return secret
-
-
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     """Whether `host` can only mean this computer."""
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def find_token(settings: ServeSettings) -> str | None:
-    """The token that requests must carry. Only loopback may go without."""
-    token = read_secret(settings.token_file, "SOFTSENSE_TOKEN")
-    if token is None and not is_loopback(settings.host):
-        raise SettingsError(
-            f"Listening on {settings.host!r} lets other computers in, so it needs a token. "
-            "Set the variable SOFTSENSE_TOKEN, or serve.token_file in the config."
-        )
-    if token is not None and not (len(token) >= 16 and token.isascii() and token.isprintable()):
-        raise SettingsError("The token must be at least 16 plain ASCII characters. Choose them at random.")
-    return token
-
-
-def check_certificate(settings: ServeSettings) -> None:
-    """Refuse an HTTPS certificate that the web server would fail on."""
-    if settings.tls_certificate:
-        try:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
-        except OSError as error:
-            raise SettingsError(
-                f"Cannot use {settings.tls_certificate} and its key for HTTPS: {error.strerror}. "
-                "Both must be PEM files, and the key must have no password."
-            ) from None
 
 
 class Guard:
@@ -95,9 +50,7 @@ class Guard:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
-        if scope["type"] == "lifespan":
-            await self.app(scope, receive, send)
-        elif refusal := self._refusal(scope):
+        if refusal := self._refusal(scope):
             status, detail = refusal
             challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
             await JSONResponse({"detail": detail}, status, challenge)(scope, receive, stamped)

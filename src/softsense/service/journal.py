@@ -16,6 +16,7 @@ Values = Mapping[str, float | str | None]
 
 _PUBLISHED = ", ".join(Published._fields)
 _ADD_READING = f"INSERT INTO readings (sensor, received, tags, {_PUBLISHED}) VALUES (?, ?, ?{', ?' * 13})"
+_ARRIVALS = "SELECT time, received FROM readings WHERE sensor = ? AND time"
 
 
 class Event(NamedTuple):
@@ -72,18 +73,24 @@ class Journal:
         rows = self._run(query + " ORDER BY time LIMIT ?", after, until, limit)
         return [(time, from_json(tags)) for time, tags in rows]
 
+    def last_values(self) -> Values:
+        """The tags of the last reading."""
+        rows = self._run("SELECT tags FROM readings WHERE sensor = ? ORDER BY time DESC LIMIT 1")
+        return from_json(rows[0][0]) if rows else {}
+
     def published(self, limit: int, since: int = EARLIEST, until: int = LATEST) -> list[Published]:
         """The last rows published between two times, oldest first."""
         query = f"SELECT {_PUBLISHED} FROM readings WHERE sensor = ? AND time BETWEEN ? AND ?"
         rows = self._run(query + " ORDER BY time DESC LIMIT ?", since, until, limit)
         return [Published(*row) for row in reversed(rows)]
 
-    def arrivals(self, limit: int) -> dict[int, int]:
-        """The times of the last readings, oldest first, each with when it was received."""
-        rows = self._run(
-            "SELECT time, received FROM readings WHERE sensor = ? ORDER BY time DESC LIMIT ?", limit
-        )
-        return dict(reversed(rows))
+    def arrivals(self, limit: int, until: int = LATEST) -> dict[int, int]:
+        """The times of the last readings up to `until`, oldest first, each with when it was received."""
+        return dict(reversed(self._run(f"{_ARRIVALS} <= ? ORDER BY time DESC LIMIT ?", until, limit)))
+
+    def arrivals_from(self, since: int, limit: int) -> dict[int, int]:
+        """Likewise for the first readings from `since` on."""
+        return dict(self._run(f"{_ARRIVALS} >= ? ORDER BY time LIMIT ?", since, limit))
 
     def add_event(self, event: Event) -> int:
         """Record an event, and give its id."""
@@ -94,8 +101,8 @@ class Journal:
         return int(self.database.run("SELECT last_insert_rowid()")[0][0])
 
     def events(self, after_id: int) -> list[Event]:
-        """The events that follow one, in order."""
-        return self._events("id > ? ORDER BY id", after_id)
+        """The events that follow one, in order, but for the readings set aside."""
+        return self._events("id > ? AND kind != 'set aside' ORDER BY id", after_id)
 
     def actions(self, limit: int) -> list[Event]:
         """The last events that are not lab reports, oldest first."""
@@ -148,7 +155,7 @@ class Journal:
 
     def prune(self, until: int, received_by: int, limit: int) -> None:
         """Forget at most `limit` readings that are old by both clocks, and the lab reports among them."""
-        oldest = "SELECT time, received FROM readings WHERE sensor = ? AND time <= ? ORDER BY time LIMIT ?"
+        oldest = f"{_ARRIVALS} <= ? ORDER BY time LIMIT ?"
         [(last,)] = self._run(
             f"SELECT max(time) FROM ({oldest}) WHERE received <= ?", until, limit, received_by
         )

@@ -23,7 +23,7 @@ class Replica:
 
     def __init__(self, model: Model, snapshot: Snapshot | None = None) -> None:
         self.model, self.clock = model, model.sensor.clock
-        self.live = model.sensor.start(snapshot.state if snapshot else None)
+        self.live = model.sensor.start(snapshot=snapshot.state if snapshot else None)
         self.time, self.event = (snapshot.time, snapshot.event) if snapshot else (EARLIEST, 0)
         self.saved_at = self.time
         self.work = 0

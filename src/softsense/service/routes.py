@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -23,7 +23,8 @@ _READINGS: TypeAdapter[Readings] = TypeAdapter(Readings)
 _ONE = {"$ref": "#/components/schemas/Reading"}
 _SCHEMA = {"oneOf": [_ONE, {"type": "array", "items": _ONE}]}
 _INLINE_BYTES = 4096
-Limit = Annotated[int, Query(ge=1, le=100_000, description="The most rows to give. The last are kept.")]
+_MOST_ROWS = 100_000
+Limit = Annotated[int, Query(ge=1, le=_MOST_ROWS, description="The most rows to give. The last are kept.")]
 
 
 def reply(content: object, status: int = 200) -> Response:
@@ -95,11 +96,11 @@ def add_feeding_routes(router: APIRouter, station: Station) -> None:
 def add_looking_routes(router: APIRouter, station: Station) -> None:
     """The routes that change nothing."""
 
-    def between(name: str, since: str | None, until: str | None) -> tuple[int, int]:
-        times = station[name].times
-        return times.tick(since, "since") if since else EARLIEST, times.tick(
-            until, "until"
-        ) if until else LATEST
+    def pick(
+        name: str, since: str | None = None, until: str | None = None, limit: Limit = _MOST_ROWS
+    ) -> tuple[int, int, int]:
+        tick = station[name].times.tick
+        return limit, tick(since, "since") if since else EARLIEST, tick(until, "until") if until else LATEST
 
     @router.get("/sensors", response_model=list[schemas.Sensor])
     def sensors() -> Response:
@@ -112,30 +113,24 @@ def add_looking_routes(router: APIRouter, station: Station) -> None:
         return reply(views.sensor(station, name))
 
     @router.get("/sensors/{name}/history", response_model=list[schemas.Estimate])
-    def history(
-        name: str, since: str | None = None, until: str | None = None, limit: Limit = 100_000
-    ) -> Response:
+    def history(name: str, picked: Annotated[tuple[int, int, int], Depends(pick)]) -> Response:
         """What was published, oldest first."""
-        runner = station[name]
-        rows = runner.journal.published(limit, *between(name, since, until))
-        return reply([views.estimate(row, runner.times) for row in rows])
+        journal, times = station[name].journal, station[name].times
+        return reply([views.estimate(row, times) for row in journal.published(*picked)])
 
     @router.get("/sensors/{name}/labs", response_model=list[schemas.Decision])
-    def decisions(
-        name: str, since: str | None = None, until: str | None = None, limit: Limit = 100_000
-    ) -> Response:
+    def decisions(name: str, picked: Annotated[tuple[int, int, int], Depends(pick)]) -> Response:
         """Every decision on a lab report, by sampling time."""
-        runner = station[name]
-        verdicts = runner.journal.verdicts(limit, *between(name, since, until))
-        return reply([views.decision(verdict, runner.times) for verdict in verdicts])
+        journal, times = station[name].journal, station[name].times
+        return reply([views.decision(verdict, times) for verdict in journal.verdicts(*picked)])
 
     @router.get("/sensors/{name}/actions", response_model=list[schemas.Action])
-    def actions(name: str, limit: Limit = 100_000) -> Response:
+    def actions(name: str, limit: Limit = _MOST_ROWS) -> Response:
         """What operators and the service did, oldest first."""
         return reply([views.action(event) for event in station[name].journal.actions(limit)])
 
     @router.get("/sensors/{name}/trend", response_model=schemas.Trend)
-    def trend(name: str, hours: Annotated[float, Query(gt=0, le=10_000)] = 24) -> Response:
+    def trend(name: str, hours: Annotated[float, Query(gt=0, le=100_000)] = 24) -> Response:
         """The last hours, thinned for drawing. Where the data has no clock, a row counts as a minute."""
         runner = station[name]
         hour = 60 * SECOND if runner.times.clock.kind == "rows" else 3600 * SECOND
@@ -147,7 +142,7 @@ def add_acting_routes(router: APIRouter, station: Station) -> None:
 
     @router.post("/sensors/{name}/rewind", response_model=schemas.Sensor)
     def rewind(name: str, body: schemas.Rewind, request: Request) -> Response:
-        """Take back the readings after a time, when their times were wrong. Lab results are kept."""
+        """Set aside the readings after a time, when their times were wrong. Lab results are kept."""
         station.rewind(name, station[name].times.tick(body.time, "time"), _caller(request))
         return reply(views.sensor(station, name))
 

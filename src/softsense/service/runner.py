@@ -8,9 +8,9 @@ from typing import Any
 
 from softsense.clock import SECOND
 from softsense.engine import Decision
-from softsense.service import jumps
 from softsense.service.faults import ConflictError
 from softsense.service.journal import EARLIEST, LATEST, Event, Journal, Verdict
+from softsense.service.jumps import JUMP, LONGEST_RUN, Referee
 from softsense.service.publishing import Published, Rules
 from softsense.service.replica import CHUNK, Reading, Replica
 from softsense.service.shelf import Model
@@ -27,8 +27,8 @@ class Runner:
     """A model, its journal and its publishing rules."""
 
     def __init__(self, journal: Journal, model: Model, settings: ServeSettings, wall: Wall) -> None:
-        self.name, self.journal, self.model, self.wall = journal.sensor, journal, model, wall
-        self.times = Timebase(model.sensor.clock, settings.on_opcua(self.name))
+        self.name, self.journal, self.wall = journal.sensor, journal, wall
+        self.referee, self._by_wall = Referee(journal, wall), settings.on_opcua(self.name)
         own = settings.sensor(self.name)
         minute = SECOND if model.sensor.clock.kind == "rows" else _MINUTE  # with no clock, a row is a minute
         hold, ramp = own.hold or settings.hold, own.ramp or settings.ramp or "0s"
@@ -40,11 +40,16 @@ class Runner:
         self._retention = nanoseconds(settings.retention)
         self.outcomes: Counter[str] = Counter()
         self.rewinds = 0
-        self.restore()
+        self.restore(model)
 
-    def restore(self) -> None:
+    @property
+    def model(self) -> Model:
+        return self.replica.model
+
+    def restore(self, model: Model) -> None:
         """Take up the state that the journal holds."""
-        self.replica = Replica.restored(self.model, self.journal)
+        self.replica = Replica.restored(model, self.journal)
+        self.times = Timebase(model.sensor.clock, self._by_wall)
         self.last = next(iter(self.journal.published(1)), None)
         if self.last is None:
             # Sensors that start together would otherwise all take their snapshots in the same cycle.
@@ -56,7 +61,7 @@ class Runner:
         self.journal.note("previous", self.model.digest if kind == "reload" else None)
         self.journal.note("model", replica.model.digest)
         self.journal.save_snapshot(replica.snapshot())
-        self.model, self.replica = replica.model, replica
+        self.replica, self.times = replica, Timebase(replica.clock, self._by_wall)
         self.tell(kind, details, source)
 
     def feed(self, readings: Sequence[Reading]) -> list[Published]:
@@ -71,8 +76,8 @@ class Runner:
             if in_order <= 2 and self._stands_out(tick, before):
                 answers += self._advance(run)
                 run = []
-                if answer := self._repeated(tick, values):
-                    answers.append(answer)
+                if self.journal.readings(tick - 1, tick, 1) == [(tick, values)]:
+                    answers += self.journal.published(1, tick, tick)
                     continue
                 self._untangle(tick)
             run.append((tick, values))
@@ -84,52 +89,51 @@ class Runner:
             log.info("%s: %s %s (%s)", self.name, kind, details or "", source)
         return self._take(Event(kind, details, source, self.wall.now()))
 
-    def rewind(self, tick: int) -> None:
-        """Go on as if no reading later than `tick` had come. Lab reports and actions still count."""
+    def set_aside(self, after: int, source: str, ousted_by: int | None = None) -> None:
+        """Go on as if no reading later than `after` had come. Lab reports and actions still count.
+
+        The readings stay on record, among the actions.
+        """
+        journal, times, now = self.journal, self.times, self.wall.now()
+        kept = at = max(journal.arrivals(1, after), default=EARLIEST)
+        while readings := journal.readings(at, LATEST, LONGEST_RUN):
+            journal.note("set aside", (ousted_by, readings) if at == kept else None)
+            for at, values in readings:
+                journal.add_event(
+                    Event("set aside", {"time": times.text(at), "values": values}, source, now, kept)
+                )
+            log.warning(
+                "%s: readings from %s to %s are set aside", self.name, *map(times.text, (readings[0][0], at))
+            )
         self.rewinds += 1
-        events = self.journal.cut(tick)
-        self.restore()
+        events = journal.cut(kept)
+        self.restore(self.model)
         for event in events:
+            if event.source == "opcua":  # its reporting time came from the same wrong clock
+                event.details["reported_at"] = None
             self._take(event)
 
     def _stands_out(self, tick: int, before: int) -> bool:
-        return before != EARLIEST and not 0 < tick - before <= jumps.JUMP * self.replica.live.period
-
-    def _repeated(self, tick: int, values: object) -> Published | None:
-        if not (known := self.journal.readings(tick - 1, tick, 1)):
-            return None
-        if known[0][1] != values:
-            raise ConflictError(
-                f"time: {self.name} already has a reading at {self.times.text(tick)}, with other values."
-            )
-        return self.journal.published(1, tick, tick)[0]
+        return before != EARLIEST and not 0 < tick - before <= JUMP * self.replica.live.period
 
     def _untangle(self, tick: int) -> None:
         """Make room for a reading that does not simply follow the last one, or refuse it."""
-        if not self.times.by_wall:
-            reach = jumps.RECENT + jumps.LONGEST_RUN * (tick < self.replica.time)
-            arrivals, fitted = self.journal.arrivals(reach), self.model.sensor.fitted
-            recent = list(arrivals)
-            ousted_by, aside = self.journal.fact("set aside") or (None, [])
-            if wild := jumps.count_wild(arrivals, tick, fitted):
-                self._set_aside(recent[:-wild], tick)
-            elif ousted_by == recent[-1] and jumps.was_right_after_all(aside[-1][0], recent, tick, fitted):
-                self._set_aside(recent[:-1], None)
-                self._advance(aside)
-        if tick <= self.replica.time:
+        last, text = self.replica.time, self.times.text
+        ousted_by, aside = self.journal.fact("set aside") or (None, [])
+        if (sound := self.referee.last_sound(tick, self.replica)) < last:
+            self.set_aside(sound, "service", tick)
+        elif ousted_by == last and self.referee.was_right_after_all(aside[-1][0], tick, self.replica):
+            self.set_aside(last - 1, "service")
+            self._advance(aside)
+        elif self.journal.published(1, tick, tick):
             raise ConflictError(
-                f"time: {self.times.text(tick)} is earlier than the last reading of {self.name}, at "
-                f"{self.times.text(self.replica.time)}. Send readings in time order. If the later times are "
-                "the wrong ones, take them back with the route `rewind`."
+                f"time: {self.name} already has a reading at {text(tick)}, with other values."
             )
-
-    def _set_aside(self, kept: list[int], ousted_by: int | None) -> None:
-        last = kept[-1] if kept else EARLIEST
-        readings = self.journal.readings(last, LATEST, jumps.LONGEST_RUN)
-        self.rewind(last)
-        self.journal.note("set aside", (ousted_by, readings))
-        for tick, values in readings:
-            self.tell("set aside", {"time": self.times.text(tick), "values": values}, "service")
+        elif tick < last:
+            raise ConflictError(
+                f"time: {text(tick)} is earlier than the last reading of {self.name}, at {text(last)}. Send "
+                "readings in time order. If the later times are the wrong ones, use the route `rewind`."
+            )
 
     def _advance(self, run: list[Reading]) -> list[Published]:
         rows: list[Published] = []

@@ -101,7 +101,7 @@ class Rewind(_Request):
     """Where to go back to."""
 
     time: Time
-    """Readings later than this are taken back."""
+    """Readings later than this are set aside."""
 
 
 class Estimate(BaseModel):
@@ -130,7 +130,7 @@ class Decision(BaseModel):
 
 
 class Sensor(Estimate):
-    """A sensor as it stands."""
+    """A sensor as it stands. `period` and `lab_interval` are as in training, in seconds or rows."""
 
     name: str
     target: str
@@ -141,6 +141,9 @@ class Sensor(Estimate):
     frozen: bool
     model: str
     previous_model: str | None
+    trained_until: str | int
+    period: float
+    lab_interval: float
 
 
 class Action(BaseModel):

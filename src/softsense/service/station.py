@@ -8,35 +8,18 @@ from statistics import median_high
 from typing import Any
 
 from softsense.clock import SECOND
-from softsense.errors import SettingsError, SoftSenseError
-from softsense.names import fold
+from softsense.errors import SoftSenseError
 from softsense.sensor import SoftSensor
 from softsense.service.database import Database
 from softsense.service.faults import ConflictError, UnknownSensorError
-from softsense.service.journal import EARLIEST, Journal, Verdict
+from softsense.service.journal import Journal, Verdict
 from softsense.service.opcua.wiring import check_wiring
 from softsense.service.publishing import Published
 from softsense.service.replica import Reading, Replica
 from softsense.service.runner import Runner
-from softsense.service.shelf import Model, Shelf
+from softsense.service.shelf import Model, Shelf, check_successor, name_models
 from softsense.service.times import Wall, nanoseconds
 from softsense.settings.serving import ServeSettings
-
-
-def name_models(files: Iterable[Path], settings: ServeSettings) -> dict[str, Path]:
-    """Each sensor's model file, under its name."""
-    named: dict[str, Path] = {}
-    for file in files:
-        if named.setdefault(file.stem, file) != file:
-            raise SettingsError(
-                f"{named[file.stem]} and {file} would both be named {file.stem!r}. Rename one."
-            )
-    for name in settings.sensors.keys() - named.keys():
-        raise SettingsError(
-            f"The config has [serve.sensors.{name}], but no model file has that name. "
-            f"They are: {', '.join(named)}."
-        )
-    return named
 
 
 class Station:
@@ -71,15 +54,17 @@ class Station:
         with self.database.lock:
             runner = self.runners[name]
             if name in self._astray:
-                if (digest := runner.journal.fact("model")) != runner.model.digest:
-                    runner.model = self._shelf.get(digest)
-                runner.restore()
+                digest = runner.journal.fact("model")
+                runner.restore(runner.model if digest == runner.model.digest else self._shelf.get(digest))
                 self._astray.remove(name)
         return runner
 
     def feed(self, readings: Mapping[str, Sequence[Reading]]) -> dict[str, list[Published]]:
         """Give each sensor its readings. All are on the disk when this returns, or none are."""
         with self._changing(readings) as runners:
+            for runner in runners:  # all of them, before any can refuse its part
+                for time, _ in readings[runner.name][-1:]:
+                    runner.referee.hear(time, runner.replica)
             return {runner.name: runner.feed(readings[runner.name]) for runner in runners}
 
     def report(
@@ -97,16 +82,14 @@ class Station:
             runner.tell(action, {}, source)
 
     def rewind(self, name: str, tick: int, source: str) -> None:
-        """Take back a sensor's readings later than `tick`."""
+        """Set aside a sensor's readings later than `tick`."""
         with self._changing([name]) as [runner]:
-            kept = runner.journal.published(1, until=tick)
-            runner.rewind(kept[0].time if kept else EARLIEST)
+            runner.set_aside(tick, source)
             runner.tell("rewind", {"to": runner.times.text(tick)}, source)
 
     def reload(self, name: str, source: str) -> None:
         """Run whatever model the sensor's file now holds."""
-        runner, digest = self[name], self._shelf.put(self.files[name])
-        self._swap(runner, self._shelf.get(digest), "reload", source)
+        self._swap(self[name], self._shelf.put(self.files[name]), "reload", source)
 
     def rollback(self, name: str, source: str) -> None:
         """Put back the model that the last reload replaced."""
@@ -140,18 +123,18 @@ class Station:
     def _open(self, name: str) -> None:
         journal, filed = Journal(self.database, name), self._shelf.put(self.files[name])
         running = journal.fact("model")
-        model = self._shelf.get(running or filed)
+        model = filed if running in (None, filed.digest) else self._shelf.get(running)
         runner = self.runners[name] = Runner(journal, model, self.settings, self.wall)
         # A file that has not changed must not undo a rollback.
-        if running and journal.fact("file") != filed:
-            self._swap(runner, self._shelf.get(filed), "reload", "start")
+        if running and journal.fact("file") != filed.digest:
+            self._swap(runner, filed, "reload", "start")
         if not running:
             with self.database.transaction():
-                journal.note("model", filed)
-                journal.note("file", filed)
+                journal.note("model", filed.digest)
+                journal.note("file", filed.digest)
 
     def _swap(self, runner: Runner, model: Model, kind: str, source: str) -> None:
-        _check_successor(runner.name, runner.model.sensor, model.sensor)
+        check_successor(runner.name, runner.model.sensor, model.sensor)
         check_wiring(self._sensors() | {runner.name: model.sensor}, self.settings)
         with self.database.lock:
             rewinds, until = self[runner.name].rewinds, runner.replica.time
@@ -183,17 +166,3 @@ class Station:
 
 def _mark(runner: Runner) -> tuple[Replica, int, int]:
     return runner.replica, runner.replica.time, runner.replica.event
-
-
-def _check_successor(name: str, old: SoftSensor, new: SoftSensor) -> None:
-    """The journal's times and lab results must mean the same to the new model."""
-    if fold(old.settings.target) != fold(new.settings.target):
-        change = f"estimates {new.settings.target!r}, not {old.settings.target!r}"
-    elif old.clock.kind != new.clock.kind:
-        kinds = {"rows": "row numbers", "naive": "times without a zone", "zoned": "times with a zone"}
-        change = f"counts in {kinds[new.clock.kind]}, not {kinds[old.clock.kind]}"
-    else:
-        return
-    raise ConflictError(
-        f"The new model of {name} {change}, so it cannot take over the journal. Give its file another name."
-    )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from softsense.clock import SECOND
 from softsense.service.journal import EARLIEST, Event, Verdict
 from softsense.service.publishing import Published
 from softsense.service.runner import Runner
@@ -41,18 +42,21 @@ def action(event: Event) -> Json:
 def sensor(station: Station, name: str) -> Json:
     with station.database.lock:
         runner = station[name]
-        fitted = runner.model.sensor
+        model, live = runner.model.sensor, runner.replica.live
         return {
             "name": name,
             **estimate(station.current(name) or _WAITING, runner.times),
-            "target": fitted.settings.target,
-            "unit": fitted.units.get(fitted.settings.target),
-            "tags": list(fitted.tags),
-            "clock": fitted.clock.kind,
+            "target": model.settings.target,
+            "unit": model.units.get(model.settings.target),
+            "tags": list(model.tags),
+            "clock": model.clock.kind,
             "source": "opcua" if runner.times.by_wall else "http",
-            "frozen": runner.replica.live.frozen,
+            "frozen": live.frozen,
             "model": runner.model.digest,
             "previous_model": runner.journal.fact("previous"),
+            "trained_until": Timebase(model.clock, by_wall=False).text(model.clock.tick(model.trained_until)),
+            "period": live.period / SECOND,
+            "lab_interval": live.lab_interval / SECOND,
         }
 
 
@@ -61,11 +65,14 @@ def trend(runner: Runner, span: int) -> Json:
     if (last := runner.last) is None:
         return {"estimates": [], "labs": [decision(v, runner.times) for v in runner.journal.verdicts(100)]}
     start = last.time - span
-    rows = runner.journal.published(_TREND_POINTS + 1, start)
+    rows = runner.journal.published(_TREND_POINTS + 1, start, last.time)
     if len(rows) > _TREND_POINTS:
+        [first] = runner.journal.arrivals_from(start, 1)
+        while span > 2 * (last.time - first):  # a young journal is drawn in detail, whatever the span
+            span //= 2
         step = span // _TREND_POINTS + 1
         # The steps are fixed in time, so that the line does not shimmer from one look to the next.
-        edges = range(start - start % step + step, last.time + step, step)
+        edges = range(first + -first % step, last.time + step, step)
         rows = [row for edge in edges for row in runner.journal.published(1, edge - step + 1, edge)]
     # The newest results are listed even where they lie before the trend's start.
     labs = max(runner.journal.verdicts(2000, start), runner.journal.verdicts(100), key=len)
@@ -76,9 +83,6 @@ def trend(runner: Runner, span: int) -> Json:
 
 
 def health(station: Station) -> Json:
-    faults = [
-        *filter(None, [station.database.fault, station.link_fault]),
-        *list(station.sensor_faults.values()),
-    ]
+    faults = [*filter(None, [station.database.fault, station.link_fault]), *station.sensor_faults.values()]
     statuses = {name: (station.current(name) or _WAITING).status for name in station.runners}
     return {"status": "degraded" if faults else "ok", "faults": faults, "sensors": statuses}

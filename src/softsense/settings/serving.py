@@ -126,8 +126,10 @@ class ServeSettings(Section):
     """The port to listen on. 0 takes any that is free."""
     token_file: Path | None = None
     """A file with the token that requests must carry. By default it is the variable `SOFTSENSE_TOKEN`."""
+    tls: bool | None = None
+    """Whether to use HTTPS. By default it is on beyond loopback, and wherever `tls_certificate` is given."""
     tls_certificate: Path | None = None
-    """A PEM certificate, which switches HTTPS on."""
+    """A PEM certificate for HTTPS. By default a self-signed one is made in the state folder."""
     tls_key: Path | None = None
     """Its PEM key, if that is a file of its own."""
     retention: Duration = "90d"
@@ -145,6 +147,8 @@ class ServeSettings(Section):
     def _consistent(self) -> Self:
         if self.tls_key and not self.tls_certificate:
             raise ValueError("`tls_key` needs `tls_certificate`")
+        if self.tls_certificate and self.tls is False:
+            raise ValueError("`tls_certificate` is given, but `tls` is false. Leave one of them out")
         for name, sensor in self.sensors.items():
             has_nodes = sensor.source == "opcua" or sensor.lab or sensor.write != WriteNodes()
             if has_nodes and not self.on_opcua(name):

@@ -77,10 +77,9 @@ async def _fetch_certificate(opcua: OpcUaSettings, state: Path) -> Finding:
         raise ua.UaError("no secure endpoint fits")
     path = state / "opcua" / "server-unverified.der"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    first = chain[: 4 + int.from_bytes(chain[2:4])]  # by its DER length
     with replacing(path) as temporary:
-        temporary.write_bytes(
-            chain[: 4 + int.from_bytes(chain[2:4])]
-        )  # the first of the chain, by its DER length
+        temporary.write_bytes(first)
     remark = (
         f"not trusted yet. If the server shows the thumbprint {thumbprint(path)}, "
         "copy this file beside the config and name it as serve.opcua.server_certificate"
@@ -116,11 +115,9 @@ async def _server(session: Session, opcua: OpcUaSettings) -> Finding:
 async def _inputs(
     session: Session, name: str, sensor: SoftSensor, settings: ServeSettings, opcua: OpcUaSettings
 ) -> list[Finding]:
-    tags, lab = wiring.tag_nodes(name, sensor, opcua), wiring.lab_nodes(settings.sensor(name).lab)
+    (tags, text), lab = wiring.inputs(name, sensor, opcua), wiring.lab_nodes(settings.sensor(name).lab)
     data = await session.read([*tags.values(), *lab.values()])
-    found = [
-        _value(f"{name}: {tag}", node, data[node], tag in sensor.text_tags) for tag, node in tags.items()
-    ]
+    found = [_value(f"{name}: {tag}", node, data[node], tag in text) for tag, node in tags.items()]
     for part, node in lab.items():
         found.append(_value(f"{name}: lab {part}", node, data[node], part != "value"))
         if part == "sampled_at" and found[-1].ok:

@@ -9,15 +9,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from softsense.atomic import replacing
 from softsense.errors import SettingsError
-from softsense.service.guards import read_secret
+from softsense.service.credentials import VALID_DAYS, keep_pair, read_secret
 from softsense.settings.serving import OpcUaSettings
 
 _DER = serialization.Encoding.DER
-_VALID_DAYS = (
-    3650  # a renewed certificate must be trusted afresh on the server, so until then nothing is read
-)
 
 
 @dataclass(frozen=True)
@@ -64,22 +60,17 @@ def own_files(settings: OpcUaSettings, state: Path) -> tuple[Path, Path]:
         return settings.certificate, settings.private_key
     certificate, key = state / "opcua" / "client.der", state / "opcua" / "client.pem"
     if not certificate.exists():
-        certificate.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         make_certificate(certificate, key, f"urn:{socket.gethostname()}:softsense")
     return certificate, key
 
 
 def make_certificate(certificate: Path, key: Path, uri: str) -> None:
-    """Write a self-signed application certificate, and its key for the owner's eyes only."""
+    """Write a self-signed application certificate and its key."""
     private = cert_gen.generate_private_key()
     names = [x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname().encode("idna").decode())]
     uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-    made = cert_gen.generate_self_signed_app_certificate(private, "softsense", {}, names, uses, _VALID_DAYS)
-    with replacing(key) as temporary:
-        temporary.chmod(0o600)
-        temporary.write_bytes(cert_gen.dump_private_key_as_pem(private))
-    with replacing(certificate) as temporary:
-        temporary.write_bytes(made.public_bytes(_DER))
+    made = cert_gen.generate_self_signed_app_certificate(private, "softsense", {}, names, uses, VALID_DAYS)
+    keep_pair(certificate, made.public_bytes(_DER), key, cert_gen.dump_private_key_as_pem(private))
 
 
 def thumbprint(path: Path) -> str:
@@ -90,9 +81,8 @@ def thumbprint(path: Path) -> str:
 def _certificate(path: Path) -> x509.Certificate:
     try:
         data = path.read_bytes()
-        return (x509.load_pem_x509_certificate if b"-----BEGIN" in data else x509.load_der_x509_certificate)(
-            data
-        )
+        load = x509.load_pem_x509_certificate if b"-----BEGIN" in data else x509.load_der_x509_certificate
+        return load(data)
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", "it is neither DER nor PEM")
         raise SettingsError(f"Cannot read the certificate {path}: {why}.") from None

@@ -6,12 +6,15 @@ from datetime import datetime
 
 from asyncua import ua
 
+from softsense.clock import SECOND
 from softsense.errors import DataError
 from softsense.service.opcua.session import plain, reading
 from softsense.service.opcua.wiring import lab_delay, lab_nodes
 from softsense.service.station import Station
 from softsense.service.times import Timebase, unix
 from softsense.settings.serving import LabNodes
+
+_TIME_TO_TYPE = 300 * SECOND
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +30,22 @@ class LabWatch:
     def __init__(self, station: Station, name: str, lab: LabNodes) -> None:
         self.station, self.name, self.lab, self.nodes = station, name, lab, lab_nodes(lab)
         self._taken = station[name].journal.fact("lab nodes")
-        self._before: list[object] | None = None
+        self._seen: list[object] = []
+        self._since = 0
 
     def look(self, data: Mapping[str, ua.DataValue], now: int) -> None:
         """Report what the nodes hold, if it is new. `now` is in Unix nanoseconds."""
         value = reading(data[self.lab.value])
         texts = {part: reading(data[node], text=True) for part, node in self.nodes.items() if part != "value"}
         seen: list[object] = [value, *texts.values()]
-        # The lab system writes one node after another, so the same thing must be seen twice.
-        settled, self._before = seen == self._before, seen
-        if not settled or None in seen or seen == self._taken:
+        if seen != self._seen or now < self._since:
+            self._seen, self._since = seen, now
+        if None in seen or seen == self._taken:
+            return
+        # The nodes are written one after another, perhaps by hand. A new value beside the old sampling time
+        # is far more often half of a new result than a correction of the old one.
+        in_part = any(new == old for new, old in zip(seen, self._taken or (), strict=False))
+        if now - self._since < (_TIME_TO_TYPE if in_part else 1):
             return
         labs = []
         try:

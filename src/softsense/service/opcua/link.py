@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, suppress
 
 from asyncua import ua
 
-from softsense.service.faults import JournalError
+from softsense.service.faults import ConflictError, JournalError
 from softsense.service.opcua import history
 from softsense.service.opcua.identity import load_identity
 from softsense.service.opcua.labs import LabWatch
 from softsense.service.opcua.outputs import Outputs
 from softsense.service.opcua.session import LINK_ERRORS, Session, connect, explain, parse_node, reading
-from softsense.service.opcua.wiring import output_nodes, tag_nodes
+from softsense.service.opcua.wiring import Inputs, inputs, output_nodes
 from softsense.service.publishing import Published
 from softsense.service.replica import Reading
 from softsense.service.station import Station
@@ -42,7 +42,7 @@ class Link:
         }
         self.waiting_for: int | None = None
         """The time of the next cycle, while connected."""
-        self._wired: dict[str, tuple[str, dict[str, str]]] = {}
+        self._wired: dict[str, tuple[str, Inputs]] = {}
         self._may_refill = True
         self._wait = _FIRST_WAIT
         written = [node for name in self.names for node in output_nodes(name, settings).values()]
@@ -107,27 +107,31 @@ class Link:
         self.station.sensor_faults = faults
 
     def _step(
-        self, tags: Mapping[str, Mapping[str, str]], data: Mapping[str, ua.DataValue], now: int
+        self, tags: Mapping[str, Inputs], data: Mapping[str, ua.DataValue], now: int
     ) -> tuple[dict[str, Published], dict[str, str]]:
         """What each sensor publishes, and why the others cannot."""
+        rows: dict[str, list[Published]] = {}
         readings: dict[str, list[Reading]] = {}
         stalled = {}
         try:
             for watch in self._watches.values():
                 watch.look(data, now)
-            for name, nodes in tags.items():
+            for name, (nodes, text) in tags.items():
                 runner = self.station[name]
-                tick, text = now + runner.times.shift, runner.model.sensor.text_tags
-                if runner.last and tick <= runner.last.time:
-                    last = runner.times.text(runner.last.time)
+                tick = now + runner.times.shift
+                values = {tag: reading(data[node], tag in text) for tag, node in nodes.items()}
+                if tick > runner.replica.time:
+                    readings[name] = [(tick, values)]
+                    continue
+                try:  # by itself, so that a refusal holds up no other sensor
+                    rows |= self.station.feed({name: [(tick, values)]})
+                except ConflictError:
+                    last = runner.times.text(runner.replica.time)
                     stalled[name] = f"this computer's clock is behind the last reading of {name}, at {last}"
-                else:
-                    readings[name] = [
-                        (tick, {tag: reading(data[node], tag in text) for tag, node in nodes.items()})
-                    ]
-            return {name: row for name, [row] in self.station.feed(readings).items()}, stalled
+            rows |= self.station.feed(readings)
         except JournalError as error:
             return {}, dict.fromkeys(tags, str(error))
+        return {name: row for name, [row] in rows.items()}, stalled
 
     async def _refill(self, session: Session, until: int) -> bool:
         """Fill any gap before `until` from the server's history. Nothing is written for those times."""
@@ -149,7 +153,7 @@ class Link:
                     watch.look(
                         {node: history.value_at(kept[node], time) for node in watch.nodes.values()}, time
                     )
-            rows = history.rebuild(kept, tags[name], runner.model.sensor.text_tags, gaps[name])
+            rows = history.rebuild(kept, *tags[name], gaps[name])
             self.station.feed({name: [(time + runner.times.shift, values) for time, values in rows]})
             log.info("%s: %d readings refilled from the server's history", name, len(rows))
 
@@ -169,14 +173,15 @@ class Link:
             start = max(start, runner.last.time - runner.times.shift + step)
         return range(start, until - self.cycle + 1, step)
 
-    def _tags(self) -> dict[str, dict[str, str]]:
-        """Each sensor's nodes by tag. They change with its model."""
+    def _tags(self) -> dict[str, Inputs]:
+        """What to read for each sensor. It changes with the model."""
         for name in self.names:
-            model = self.station.runners[name].model
-            if self._wired.get(name, (None,))[0] != model.digest:
-                self._wired[name] = model.digest, tag_nodes(name, model.sensor, self.settings)
-        return {name: nodes for name, (_, nodes) in self._wired.items()}
+            runner = self.station.runners[name]
+            if self._wired.get(name, (None,))[0] != (model := runner.model).digest:
+                wired = inputs(name, model.sensor, self.settings, runner.journal.last_values())
+                self._wired[name] = model.digest, wired
+        return {name: wired for name, (_, wired) in self._wired.items()}
 
-    def _inputs(self, tags: Mapping[str, Mapping[str, str]]) -> list[str]:
-        groups = [*tags.values(), *(watch.nodes for watch in self._watches.values())]
+    def _inputs(self, tags: Mapping[str, Inputs]) -> list[str]:
+        groups = [each.nodes for each in tags.values()] + [each.nodes for each in self._watches.values()]
         return [node for group in groups for node in group.values()]

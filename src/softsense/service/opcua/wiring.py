@@ -1,22 +1,44 @@
 """Which node stands for what, as far as the config and the models can tell without a server."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from softsense.errors import SettingsError
 from softsense.names import fold
 from softsense.sensor import SoftSensor
 from softsense.settings.serving import LabNodes, OpcUaSettings, ServeSettings
 
+_NO_NODE = "i=0"  # reads as bad on every server
 
-def tag_nodes(name: str, sensor: SoftSensor, opcua: OpcUaSettings) -> dict[str, str]:
-    """The node of each tag that a sensor reads."""
-    listed = {fold(tag): node for tag, node in opcua.tags.items()}
+
+class Inputs(NamedTuple):
+    """What is read for one sensor."""
+
+    nodes: dict[str, str]
+    """By tag."""
+    text: set[str]
+    """The tags that are not numbers."""
+
+
+def inputs(
+    name: str, sensor: SoftSensor, opcua: OpcUaSettings, last: Mapping[str, object] | None = None
+) -> Inputs:
+    """A sensor's tags, and any others that were sound in its `last` reading.
+
+    Those are an earlier model's. Left out, they would count as unchanged when that model is put back.
+    """
+    listed, own = {fold(tag): node for tag, node in opcua.tags.items()}, set(map(fold, sensor.tags))
     if opcua.node is None and (missing := [tag for tag in sensor.tags if fold(tag) not in listed]):
         raise SettingsError(
             f"{name} needs a node for {', '.join(map(repr, missing))}. "
             "List them under [serve.opcua.tags], or set serve.opcua.node, as in 'ns=2;s={tag}'."
         )
-    return {tag: listed.get(fold(tag)) or (opcua.node or "").replace("{tag}", tag) for tag in sensor.tags}
+    others = {tag: value for tag, value in (last or {}).items() if value is not None and fold(tag) not in own}
+    pattern = opcua.node or _NO_NODE
+    return Inputs(
+        {tag: listed.get(fold(tag)) or pattern.replace("{tag}", tag) for tag in [*sensor.tags, *others]},
+        {*sensor.text_tags, *(tag for tag, value in others.items() if isinstance(value, str))},
+    )
 
 
 def lab_nodes(lab: LabNodes | None) -> dict[str, str]:
@@ -51,7 +73,7 @@ def check_wiring(sensors: Mapping[str, SoftSensor], settings: ServeSettings) -> 
             raise SettingsError(f"{name} was trained on rows with no times. Fit it with --period for OPC UA.")
         if lab and not lab.sampled_at:
             lab_delay(name, sensor, lab)
-        uses |= {node: f"the tag {tag!r}" for tag, node in tag_nodes(name, sensor, settings.opcua).items()}
+        uses |= {node: f"the tag {tag!r}" for tag, node in inputs(name, sensor, settings.opcua).nodes.items()}
         uses |= dict.fromkeys(lab_nodes(lab).values(), f"the lab result of {name}")
     for name in sensors:
         for field, node in output_nodes(name, settings).items():

@@ -1,15 +1,15 @@
 // The operators' page. Names and reasons come from users' files, so they only ever go in as text.
 
-import { drawTrend } from "./trend.js";
+import { drawTrend, spanOptions } from "./trend.js";
 
 const $ = id => document.getElementById(id);
 const form = $("lab");
 let shown = null, correcting = null, listed = "";
 
-async function call(path, body) {
+async function call(path, body, patience = 10e3) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` };
   const posting = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(path, { headers, ...posting, signal: AbortSignal.timeout(10000) });
+  const response = await fetch(path, { headers, ...posting, signal: AbortSignal.timeout(patience) });
   $("login").hidden = response.status !== 401;
   const answer = await response.json();
   if (answer.detail) throw new Error(answer.detail);
@@ -55,7 +55,10 @@ function showSensor(sensor) {
   if (sensor.name !== shown?.name) {
     form.reset();
     tell("");
-    Object.assign(form.elements.sampled_at, { type: sensor.clock === "rows" ? "number" : "datetime-local" });
+    tell("", false, "swapped");
+    const seconds = sensor.clock !== "rows" && sensor.period < 60;
+    Object.assign(form.elements.sampled_at, { type: sensor.clock === "rows" ? "number" : "datetime-local", step: seconds ? 1 : "" });
+    $("span").replaceChildren(...spanOptions(sensor));
   }
   shown = sensor;
   for (const [id, text] of Object.entries(figures(sensor))) $(id).textContent = text;
@@ -67,6 +70,8 @@ function showSensor(sensor) {
   $("updates").textContent = sensor.frozen ? "Lab updates are frozen: new results are ignored." : "Lab results correct the estimate.";
   $("updates").className = sensor.frozen ? "warning" : "";
   $("freeze").textContent = sensor.frozen ? "Resume updates" : "Freeze updates";
+  $("model").textContent = `${sensor.model.slice(0, 8)}, trained until ${when(sensor.trained_until)}`;
+  $("rollback").disabled = !sensor.previous_model;
 }
 
 // The standing decision on each sample.
@@ -94,20 +99,36 @@ function showResults(labs) {
   }
 }
 
-function tell(text, trouble = false) {
-  $("answer").textContent = text;
-  $("answer").className = trouble ? "warning" : "";
+function tell(text, trouble = false, place = "answer") {
+  $(place).textContent = text;
+  $(place).className = trouble ? "warning" : "";
 }
 
 async function send(what, body) {
   try {
     const answer = await call(route(shown, what), body);
     if (what === "labs") {
-      tell(`${answer.value ?? "The result"} at ${when(answer.sampled_at)}: ${outcome(answer)}`, isTrouble(answer));
-      form.reset();
+      const value = answer.value ?? "The result";
+      tell(`${value} at ${when(answer.sampled_at)}: ${outcome(answer)}`, isTrouble(answer));
+      if (!isTrouble(answer)) form.reset();  // otherwise it stays, to be put right
+    } else {
+      tell(what === "reset" ? "Reset. From the next reading, the results so far no longer correct the estimate." : "");
     }
   } catch (error) {
     tell(`Not confirmed. ${error.message}`, true);
+  }
+  await refresh();
+}
+
+async function swap(what, question) {
+  const sensor = shown, say = (text, trouble) => tell(`${sensor.name}: ${text}`, trouble, "swapped");
+  if (!confirm(question)) return;
+  say("warming the model up. The present one runs meanwhile.");
+  try {
+    const { model } = await call(route(sensor, what), {}, 1800e3);
+    say(model === sensor.model ? "the file holds the model that is already running." : `now running ${model.slice(0, 8)}.`);
+  } catch (error) {
+    say(`not confirmed. ${error.message}`, true);
   }
   await refresh();
 }
@@ -136,6 +157,8 @@ form.onsubmit = event => {
 form.onreset = () => { correcting = null; };
 $("freeze").onclick = () => send(shown.frozen ? "unfreeze" : "freeze", {});
 $("reset").onclick = () => confirm(`Forget every lab result that ${shown.name} has learned since training?`) && send("reset", {});
+$("reload").onclick = () => swap("reload", `Switch ${shown.name} to the model that its file now holds?`);
+$("rollback").onclick = () => swap("rollback", `Switch ${shown.name} back to the model that it ran before?`);
 $("login").onsubmit = event => {
   event.preventDefault();
   sessionStorage.token = event.target.elements.token.value.replace(/[^ -~]/g, "");
@@ -151,7 +174,7 @@ function showAll() {
 }
 
 async function refresh() {
-  const turn = ++latest, hours = $("hours").value;
+  const turn = ++latest;
   let alarm;
   try {
     const [all, health] = await Promise.all([call("sensors"), call("health")]);
@@ -159,9 +182,10 @@ async function refresh() {
     sensors = all;
     $("screen").hidden = false;
     showAll();
-    const trend = await call(route(shown, `trend?hours=${hours}`)), labs = standing(trend.labs);
+    const minutes = $("span").value;
+    const trend = await call(route(shown, `trend?hours=${minutes / 60}`)), labs = standing(trend.labs);
     if (turn !== latest) return;
-    drawTrend($("trend"), trend.estimates, labs, hours);
+    drawTrend($("trend"), shown, trend.estimates, labs, minutes);
     showResults(labs);
     alarm = health.faults.join(". ");
   } catch {
@@ -174,7 +198,7 @@ async function refresh() {
   $("alarm").hidden = !alarm;
 }
 
-$("hours").onchange = window.onhashchange = refresh;
+$("span").onchange = window.onhashchange = refresh;
 for (;;) {
   await refresh();
   await new Promise(resume => setTimeout(resume, 1000));

@@ -1,13 +1,29 @@
 // The trend, as SVG. Times are shown as the service writes them, whatever the browser's own zone.
 
 const MINUTE = 60e3;
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 7200, 14400].map(n => n * MINUTE);
+const SECONDS = [1, 2, 5, 10, 15, 30], DAYS = [1, 2, 5, 10, 30, 90, 180, 365];
+const TIME_STEPS = [...SECONDS.map(n => n / 60), ...SECONDS, 60, 120, 180, 360, 720, ...DAYS.map(n => n * 1440)].map(n => Math.round(n * MINUTE));
+const SPANS = {
+  1: "1 minute", 5: "5 minutes", 15: "15 minutes", 60: "1 hour", 480: "8 hours", 1440: "1 day", 4320: "3 days", 10080: "1 week",
+  43200: "30 days", 129600: "90 days", 525600: "1 year", 2628000: "5 years",
+};
 const MARGIN = { left: 58, right: 16, top: 10, bottom: 32 };
 
-export const isUsed = lab => ["accepted", "corrected"].includes(lab.outcome);
+const isUsed = lab => ["accepted", "corrected"].includes(lab.outcome);
 
 // Milliseconds on a scale with no repeated hour. A row number counts as a minute.
 const place = time => typeof time === "number" ? time * MINUTE : Date.parse(/[+-]\d\d:\d\d$/.test(time) ? time : `${time}Z`);
+
+const inMinutes = (sensor, length) => sensor.clock === "rows" ? length : length / 60;
+
+// The spans worth offering for a sensor, in minutes. The one selected holds a few lab results.
+export function spanOptions(sensor) {
+  const period = inMinutes(sensor, sensor.period), wanted = Math.max(60 * period, 5 * inMinutes(sensor, sensor.lab_interval));
+  const all = Object.keys(SPANS).map(Number), best = all.find(span => span >= wanted) ?? all.at(-1);
+  const label = span => sensor.clock === "rows" ? `${span} rows` : SPANS[span];
+  return all.filter(span => span === best || (span >= 10 * period && span <= 200 * best))
+    .map(span => new Option(label(span), span, false, span === best));
+}
 
 function draw(parent, name, attributes, text) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -41,21 +57,23 @@ function drawAxes(svg, { x, y, start, end, low, high, width, height }, lastTime)
     draw(svg, "text", { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" }, value.toFixed(Math.min(digits, 20)));
   }
   const rows = typeof lastTime === "number", rough = (end - start) / Math.max(width / 110, 2);
-  const every = rows ? roundStep(rough / MINUTE) * MINUTE : TIME_STEPS.find(n => n >= rough) ?? TIME_STEPS.at(-1);
+  const every = rows ? Math.max(roundStep(rough / MINUTE), 1) * MINUTE : TIME_STEPS.find(n => n >= rough) ?? TIME_STEPS.at(-1);
   const offset = rows ? 0 : place(lastTime.replace(/[+-]\d\d:\d\d$/, "")) - end;
   for (const local of multiples(every, start + offset, end + offset)) {
-    const iso = rows ? "" : new Date(local).toISOString(), clock = iso.slice(11, 16), at = x(local - offset);
+    const iso = rows ? "" : new Date(local).toISOString(), clock = iso.slice(11, every < MINUTE ? 19 : 16), at = x(local - offset);
     draw(svg, "path", { class: "grid", d: `M${at},${MARGIN.top}V${height - MARGIN.bottom}` });
     const label = rows ? local / MINUTE : clock === "00:00" ? iso.slice(0, 10) : clock;
     draw(svg, "text", { x: at, y: height - 8, "text-anchor": at > width - 40 ? "end" : "middle" }, label);
   }
 }
 
-export function drawTrend(svg, estimates, results, hours) {
+export function drawTrend(svg, sensor, estimates, results, minutes) {
   svg.replaceChildren();
   const { width, height } = svg.getBoundingClientRect();
   const rows = estimates.map(row => ({ ...row, at: place(row.time) }));
-  const end = rows.at(-1)?.at, start = end - hours * 60 * MINUTE;
+  // A sensor that has only just started fills the width with what it has.
+  const end = rows.at(-1)?.at, shortest = 10 * inMinutes(sensor, sensor.period) * MINUTE;
+  const start = Math.max(end - minutes * MINUTE, Math.min(rows[0]?.at, end - shortest));
   const labs = results.map(lab => ({ ...lab, at: place(lab.sampled_at) })).filter(lab => lab.value !== null && lab.at >= start && lab.at <= end);
   // A rejected result may be ten times off. It is pinned to the edge, and does not set the scale.
   const values = [...rows.flatMap(row => [row.lower, row.upper]), ...labs.filter(isUsed).map(lab => lab.value)].filter(v => v !== null);

@@ -1,0 +1,105 @@
+"""The token that admits a request, and the certificate that keeps it from being overheard."""
+
+import os
+import socket
+import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from softsense.atomic import replacing
+from softsense.errors import SettingsError
+from softsense.service.guards import is_loopback
+from softsense.settings.serving import ServeSettings
+
+VALID_DAYS = 3650
+"""Of a certificate made here. Its successor must be trusted afresh, and until then nothing gets through."""
+
+
+def read_secret(file: Path | None, variable: str) -> str | None:
+    """The text of `file` if one is named, or else of an environment variable."""
+    if file is None:
+        return os.environ.get(variable) or None
+    try:
+        secret = file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(
+            f"Cannot read {file}: {getattr(error, 'strerror', 'it is not UTF-8 text')}."
+        ) from None
+    if not secret:
+        raise SettingsError(f"{file} is empty. Put the secret in it, on one line.")
+    return secret
+
+
+def find_token(settings: ServeSettings) -> str | None:
+    """The token that requests must carry. Only loopback may go without."""
+    token = read_secret(settings.token_file, "SOFTSENSE_TOKEN")
+    if token is None and not is_loopback(settings.host):
+        raise SettingsError(
+            f"Listening on {settings.host!r} lets other computers in, so it needs a token. "
+            "Set the variable SOFTSENSE_TOKEN, or serve.token_file in the config."
+        )
+    if token is not None and not (len(token) >= 16 and token.isascii() and token.isprintable()):
+        raise SettingsError("The token must be at least 16 plain ASCII characters. Choose them at random.")
+    return token
+
+
+def find_certificate(settings: ServeSettings, state: Path) -> tuple[Path | None, Path | None]:
+    """The certificate and key for HTTPS: the config's, a pair made once in the state folder, or none."""
+    certificate, key = settings.tls_certificate, settings.tls_key
+    if certificate is None:
+        if settings.tls is False or (settings.tls is None and is_loopback(settings.host)):
+            return None, None
+        certificate, key = state / "tls" / "certificate.pem", state / "tls" / "key.pem"
+        if not certificate.exists():
+            _make_certificate(certificate, key, settings.host)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot use {certificate} and its key for HTTPS: {error.strerror}. "
+            "Both must be PEM files, and the key must have no password."
+        ) from None
+    return certificate, key
+
+
+def keep_pair(certificate: Path, public: bytes, key: Path, private: bytes) -> None:
+    """Write a key for its owner's eyes only, and then its certificate."""
+    try:
+        key.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SettingsError(f"Cannot make the folder {key.parent}: {error.strerror}.") from None
+    with replacing(key) as temporary:
+        temporary.chmod(0o600)
+        temporary.write_bytes(private)
+    with replacing(certificate) as temporary:
+        temporary.write_bytes(public)
+
+
+def _make_certificate(certificate: Path, key: Path, host: str) -> None:
+    """Self-signed, for this computer's name and `host`. It can vouch for no other certificate."""
+    private, today = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name.from_rfc4514_string("CN=softsense")
+    names = map(_name, dict.fromkeys([socket.gethostname(), host, "localhost", "127.0.0.1"]))
+    made = (
+        x509.CertificateBuilder(subject, subject, private.public_key(), x509.random_serial_number())
+        .not_valid_before(today - timedelta(days=1))
+        .not_valid_after(today + timedelta(days=VALID_DAYS))
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .sign(private, hashes.SHA256())
+    )
+    secret = private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    keep_pair(certificate, made.public_bytes(Encoding.PEM), key, secret)
+
+
+def _name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host.encode("idna").decode())

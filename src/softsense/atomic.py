@@ -8,6 +8,27 @@ from pathlib import Path
 
 from softsense.errors import SettingsError
 
+_KINDS = {
+    "a CSV file": (".csv", ".txt", ".tsv", ".dat"),
+    "a workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "a Parquet file": (".parquet",),
+    "a config": (".toml",),
+    "a model": (".softsense",),
+    "a web page": (".html", ".htm"),
+}
+
+
+def check_kind(path: str | Path | None, like: str) -> None:
+    """Refuse a name whose suffix promises another kind of file than the suffix `like` does.
+
+    No program would open the result, and a file that has that name already is somebody's data.
+    """
+    kinds = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
+    if path and (named := kinds.get(Path(path).suffix.lower(), kinds[like])) != kinds[like]:
+        raise SettingsError(
+            f"Will not write {kinds[like]} to {path}, which is the name of {named}. End the name in {like}."
+        )
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Before any long work, refuse an output that cannot be written, or that would destroy an input."""
@@ -33,8 +54,13 @@ def _check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """A temporary file to write, which takes the place of `path` if the block ends well."""
+def replacing(path: str | Path, like: str | None = None) -> Iterator[Path]:
+    """A temporary file to write, which takes the place of `path` if the block ends well.
+
+    `like` is the usual suffix of such a file.
+    """
+    if like:
+        check_kind(path, like)
     final = Path(os.path.realpath(path))  # through a link, not over it
     temporary = final.parent / f".{os.urandom(6).hex()}.part{final.suffix}"
     try:

@@ -36,7 +36,7 @@ _Members = dict[str, bytes]
 def save(value: object, path: str | Path) -> None:
     """Write `value` to a file, whole or not at all."""
     data = pack(value)
-    with replacing(path) as temporary:
+    with replacing(path, like=".softsense") as temporary:
         temporary.write_bytes(data)
 
 

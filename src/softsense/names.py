@@ -22,6 +22,11 @@ def same_unit(one: str, other: str) -> bool:
     return a == b
 
 
+def with_unit(name: str, unit: str | None) -> str:
+    """A tag as a heading. Its name may have its unit in it already."""
+    return f"{name} ({unit})" if unit and not name.endswith((f"({unit})", f"[{unit}]")) else name
+
+
 def find_name(wanted: str, names: Iterable[str], where: str, taken: Iterable[str] = ()) -> str:
     """The one of `names` that `wanted` means, or an error that offers the nearest that is not `taken`."""
     folded = {}

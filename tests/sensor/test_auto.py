@@ -111,6 +111,9 @@ def test_a_plant_with_several_grades_gets_regimes_that_clearly_win(monkeypatch):
     weights = sensor.regime_weights(plant.process)
     assert weights.shape[1] == 3
     assert pd.crosstab(plant.grade, weights.idxmax(axis=1)).max(axis=1).sum() > 0.9 * len(weights)
+    true = plant.gains.loc[pd.crosstab(plant.grade, weights.idxmax(axis=1)).idxmax()].to_numpy()
+    found = sensor.regime_gains().loc[plant.gains.columns].T.to_numpy()
+    assert (np.sign(found) == np.sign(true))[true != 0].mean() > 0.85
     monkeypatch.setattr(learn, "propose", lambda *_: None)
     single = SoftSensor("quality", until="2024-02-15").fit(plant.process, plant.lab)
     assert rmse(sensor, plant) < 0.8 * rmse(single, plant)

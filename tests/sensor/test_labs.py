@@ -6,7 +6,9 @@ import pytest
 
 from softsense import SoftSensor
 from softsense.engine.auto.posterior import thin
+from softsense.engine.auto.screening import flaw
 from softsense.engine.auto.tracker import MAX_RESULTS
+from softsense.engine.auto.warp import Warp
 from softsense.errors import DataError
 
 NUMBERS = ["estimate", "std", "lower", "upper"]
@@ -232,3 +234,51 @@ def test_a_run_of_absurd_results_is_no_step_change(bench, code):
     junk = lab.index[lab.index > bench.until][10:15]
     lab.loc[junk, "quality"] = code
     np.testing.assert_allclose(bench.predict(lab=lab)[NUMBERS], bench.predict(lab=lab.drop(junk))[NUMBERS])
+
+
+def test_a_copy_of_the_result_that_moves_at_every_row_is_left_out_but_an_analyser_is_not(bench):
+    truth = bench.plant.truth
+    analyser = truth + np.random.default_rng(0).normal(0, 0.02, len(truth))
+    process, lab = bench.process.assign(COPY=truth, AI1=analyser), truth.iloc[::24].round(2).to_frame()
+    tags = SoftSensor("quality", method="single", lab_delay="2h").fit(process, lab).tags
+    assert "COPY" not in tags
+    assert "AI1" in tags
+
+
+@pytest.mark.parametrize(
+    ("ids", "outcomes"),
+    [
+        (["S-1", None, "s-1 "], ["accepted", "corrected", "corrected"]),
+        ([None, "S-1", None], ["accepted", "corrected", "corrected"]),
+        ([None, "S-1", "S-2"], ["accepted", "corrected", "accepted"]),
+        (["S-1", None, "S-2"], ["accepted", "corrected", "accepted"]),
+    ],
+)
+def test_one_sampling_time_is_one_sample_unless_two_ids_say_otherwise(bench, ids, outcomes):
+    live = bench.live()
+    sampled, value = live.now - pd.Timedelta("1h"), live.step(live.now + pd.Timedelta("1s"), {}).estimate
+    assert [live.observe(sampled, value + k / 50, None, one).outcome for k, one in enumerate(ids)] == outcomes
+
+    at = bench.lab.index[50]
+    reported = at + pd.to_timedelta([1, 2, 3], "h")
+    again = pd.DataFrame(
+        {"quality": value + np.arange(3), "reported_at": reported, "sample_id": ids}, [at] * 3
+    )
+    trained = SoftSensor("quality", method="single").fit(bench.process, pd.concat([bench.lab[:50], again]))
+    assert len(trained.fitted.trained.y) == 50 + outcomes.count("accepted")
+
+
+def test_a_training_result_can_be_corrected_without_its_id(bench):
+    live, result = bench.live(5), bench.lab.loc[: bench.until].iloc[-3]
+    assert (
+        live.observe(result.name, result["quality"], None, result["sample_id"].lower()).outcome == "repeated"
+    )
+    assert live.observe(result.name, result["quality"] + 0.01).outcome == "corrected"
+    assert live.observe(result.name, result["quality"] + 0.02, None, "another").outcome == "accepted"
+
+
+def test_a_decimal_point_is_not_moved_to_a_value_never_seen():
+    warp, seen = Warp.log(np.array([0.6, 5.5])), np.array([0.6, 2.0, 5.5])
+    [mean], std = warp.forward(np.array([4.0])), 0.4 / warp.scale
+    assert flaw(0.85, mean, std, warp, warp.forward(seen)) == ""
+    assert "4.5 would fit" in flaw(0.45, mean, std, warp, warp.forward(seen))

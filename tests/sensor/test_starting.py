@@ -65,6 +65,9 @@ def test_the_files_come_from_the_config(bench, tmp_path):
     config.write_text('target = "quality"\nprocess = "process.csv"\nlab = "lab.csv"\n', encoding="utf-8")
     sensor = SoftSensor(config=config, method="single").fit()
     assert sensor.predict().equals(sensor.predict(tmp_path / "process.csv", tmp_path / "lab.csv"))
+    assert sensor.predict().equals(sensor.predict(tmp_path / "process.csv"))
+    with pytest.raises(SettingsError, match="config="):
+        SoftSensor(str(config))
     with pytest.raises(SettingsError, match="Name the process data"):
         bench.sensor.predict()
 

@@ -157,3 +157,12 @@ def test_a_saved_sensor_gives_the_same_estimates_in_a_new_process(bench, tmp_pat
     assert float(done.stdout) == pytest.approx(
         bench.sensor.predict(bench.process)["estimate"].sum(), rel=1e-12
     )
+
+
+def test_training_rows_without_times_are_known_from_any_row_on(bench):
+    table = bench.process.assign(quality=bench.plant.truth.iloc[::24]).reset_index(drop=True)
+    sensor = SoftSensor("quality", method="single", lab_delay=3).fit(table[:3000])
+    whole, part = sensor.replay(table), sensor.replay(table[1500:].reset_index(drop=True))
+    assert list(part.estimates["training"]) == list(whole.estimates["training"][1500:])
+    assert list(part.labs["outcome"]) == list(whole.labs["outcome"][-len(part.labs) :])
+    assert not sensor.replay(table[3100:].reset_index(drop=True)).estimates["training"].any()

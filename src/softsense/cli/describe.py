@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from softsense.cli import output
+from softsense.names import with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ def sensor(sensor: "SoftSensor", as_json: bool) -> None:
             | {
                 "units": sensor.units,
                 "gains": _records(gains.reset_index()),
+                "regime_gains": sensor.regime_gains().T.to_dict("list"),
                 "results_left_out": _records(left_out),
                 "notes": sensor.notes,
                 "settings": sensor.settings.model_dump(mode="json", exclude_defaults=True),
@@ -47,7 +49,7 @@ def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
     times = timings(sensor, gains)
 
     def named(tag: str) -> str:
-        return f"{tag} ({sensor.units[tag]})" if tag in sensor.units else tag
+        return with_unit(tag, sensor.units.get(tag))
 
     rows = [
         [
@@ -62,6 +64,10 @@ def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
     output.table(["Input", "Importance", "Gain", "+/- (95%)", "Dead time", "Lag"], rows)
     target = named(sensor.settings.target)
     output.say(f"\nA gain is the settled change in {target} for one unit more of that input alone.")
+    if (local := sensor.regime_gains().loc[gains.index]).shape[1] > 1:
+        output.say("Those are averages. Within each regime, the gains are:\n")
+        rows = [[named(tag), *(f"{gain:+.3g}" for gain in row)] for tag, *row in local.itertuples()]
+        output.table(["Input", *(f"Regime {number}" for number in local)], rows)
     wrong = gains[gains["contradicts"]]
     output.bullets(
         "Gains against expectation",

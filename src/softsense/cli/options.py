@@ -38,26 +38,25 @@ LabFiles = Annotated[
     ),
 ]
 Target = Annotated[str | None, _option("--target", "NAME", "The quality to estimate.")]
-Exclude = Annotated[
-    list[str] | None,
-    _option("--exclude", "TAG", "A tag not to use, besides any in the config; repeat it for more."),
-]
-LabDelay = Annotated[
-    str | None,
-    _option("--lab-delay", "TIME", "From sampling to reporting, such as 4h; or rows, with no clock."),
-]
-Period = Annotated[
-    str | None,
-    _option("--period", "TIME", "The time between rows, such as 6min, if there is no time column."),
-]
-Until = Annotated[
-    str | None, _option("--until", "TIME", "Train only on what came before this date and time, or this row.")
-]
-Method = Annotated[str | None, _option("--method", "NAME", "auto (the default), paper, knn or single.")]
 Report = Annotated[
     Path | None, _option("--report", "FILE", "Write a commissioning report, as one HTML file.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for another program to read.")]
+
+_TRAINING: dict[str, Any] = {
+    name: Annotated[str | None, _option(_flag(name), metavar, text)]
+    for name, metavar, text in [
+        ("lab_delay", "TIME", "From sampling to reporting, such as 4h; or rows, with no clock."),
+        ("until", "TIME", "Train only on what came before this date and time, or this row."),
+        ("method", "NAME", "auto (the default), paper, knn or single."),
+        ("period", "TIME", "The time between rows, such as 6min, if there is no time column."),
+    ]
+} | {
+    "exclude": Annotated[
+        list[str] | None,
+        _option("--exclude", "TAG", "A tag not to use, besides any in the config; repeat it for more."),
+    ]
+}
 
 _PANEL = "Reading files (seldom needed)"
 _DAYFIRST = typer.Option(
@@ -74,28 +73,34 @@ _READING: dict[str, Any] = {"dayfirst": Annotated[bool | None, _DAYFIRST]} | {
         ("sheet", "NAME", "The sheet of a process workbook."),
         ("lab_sheet", "NAME", "The sheet of a lab workbook."),
         ("sample_point", "NAME", "The sample point, if the lab file has several."),
+        ("sample_time", "HH:MM", "When lab samples that have only a date were taken."),
         ("grid", "TIME", "The step of the grid for tags stored on change."),
         ("good_quality", "CODES", "The quality codes that mean good, such as 0,4."),
     ]
 }
 
 
-def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags for reading files. It gets those that were passed as one dict, `read`."""
+def _gathered(group: str, options: dict[str, Any], command: Callable[..., None]) -> Callable[..., None]:
+    """Put `options` in place of a command's parameter `group`, which gets the passed ones as a dict."""
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        read = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
-        command(**arguments, read=read)
+        passed = {name: value for name in options if (value := arguments.pop(name)) is not None}
+        command(**arguments, **{group: passed})
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "read"]
     flags = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _READING.items()
+        for name, annotation in options.items()
     ]
-    with_flags.__dict__["__signature__"] = inspect.Signature(own + flags)
-    with_flags.__annotations__ = {each.name: each.annotation for each in own + flags}
+    own = inspect.signature(command).parameters.values()
+    every = [one for each in own for one in (flags if each.name == group else [each])]
+    with_flags.__dict__["__signature__"] = inspect.Signature(every)
+    with_flags.__annotations__ = {each.name: each.annotation for each in every}
     return with_flags
+
+
+reading_flags = functools.partial(_gathered, "read", _READING)
+training_flags = functools.partial(_gathered, "training", _TRAINING)
 
 
 def load_job(

@@ -5,27 +5,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from softsense.atomic import check_outputs
+from softsense.atomic import check_kind, check_outputs
 from softsense.cli import describe, options, output
 
 if TYPE_CHECKING:
-    from softsense.plantdata import Export
     from softsense.scoring import Backtest
     from softsense.settings.config import Config
 
 
 @options.reading_flags
+@options.training_flags
 def fit(
     process: options.ProcessFiles = None,
     *,
     lab: options.LabFiles = None,
     target: options.Target = None,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
-    lab_delay: options.LabDelay = None,
-    until: options.Until = None,
-    method: options.Method = None,
-    exclude: options.Exclude = None,
-    period: options.Period = None,
+    training: dict[str, Any],
     config: options.ConfigFile = None,
     report: options.Report = None,
     json: options.Json = False,
@@ -35,46 +31,36 @@ def fit(
 
     Example: softsense fit process.csv --lab lab.csv --target phenol -o phenol.softsense
     """
-    job = options.load_job(
-        config,
-        process,
-        lab,
-        read,
-        target=target,
-        lab_delay=lab_delay,
-        until=until,
-        method=method,
-        exclude=exclude,
-        period=period,
-    )
+    job = options.load_job(config, process, lab, read, target=target, **training)
     job.check_complete()
     check_outputs([out, report], [config, *job.files])
+    check_kind(out, ".softsense")
+    check_kind(report, ".html")
     with output.progress() as progress:
-        exports = read_exports(job, progress)
+        progress(0.0, "Reading")
         from softsense.sensor import SoftSensor
 
-        sensor = SoftSensor(config=job.sensor()).fit(*exports, progress=progress)
+        sensor = SoftSensor(config=job)
+        records = sensor.records()
+        sensor.fit(records, progress=progress)
         if report:  # first, since it can fail, and a command that fails should replace no model
             from softsense.report import write_report
             from softsense.scoring import review
 
-            write_report(review(sensor, *exports, progress=progress), report, progress)
+            write_report(review(sensor, records, progress=progress), report, progress)
         sensor.save(out)
     describe.sensor(sensor, json)
     describe.written([out, report], json)
 
 
 @options.reading_flags
+@options.training_flags
 def backtest(
     process: options.ProcessFiles = None,
     *,
     lab: options.LabFiles = None,
     target: options.Target = None,
-    lab_delay: options.LabDelay = None,
-    until: options.Until = None,
-    method: options.Method = None,
-    exclude: options.Exclude = None,
-    period: options.Period = None,
+    training: dict[str, Any],
     config: options.ConfigFile = None,
     report: options.Report = None,
     json: options.Json = False,
@@ -84,40 +70,22 @@ def backtest(
 
     Example: softsense backtest process.csv --lab lab.csv --target phenol --report report.html
     """
-    job = options.load_job(
-        config,
-        process,
-        lab,
-        read,
-        target=target,
-        lab_delay=lab_delay,
-        until=until,
-        method=method,
-        exclude=exclude,
-        period=period,
-    )
+    job = options.load_job(config, process, lab, read, target=target, **training)
     job.check_complete()
     check_outputs([report], [config, *job.files])
+    check_kind(report, ".html")
     describe.backtest(run_backtest(job, report), json)
     describe.written([report], json)
 
 
 def run_backtest(job: "Config", report: Path | None, subtitle: str = "") -> "Backtest":
     with output.progress() as progress:
-        exports = read_exports(job, progress)
+        progress(0.0, "Reading")
         from softsense import scoring
 
-        result = scoring.backtest(*exports, config=job.sensor(), progress=progress)
+        result = scoring.backtest(job.process, config=job, progress=progress)
         if report:
             from softsense.report import write_report
 
             write_report(result, report, progress, subtitle=subtitle)
     return result
-
-
-def read_exports(job: "Config", progress: output.Progress) -> tuple["Export", "Export | None"]:
-    progress(0.0, "Reading")
-    from softsense.plantdata import read_export
-
-    process = read_export(job.process, job.read, role="process")
-    return process, read_export(job.lab, job.read, role="lab") if job.lab else None

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from softsense.atomic import check_outputs
+from softsense.atomic import check_kind, check_outputs
 from softsense.cli import describe, options, output
-from softsense.cli.training import read_exports
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file written by fit.")]
 
@@ -35,14 +34,15 @@ def predict(
     job = options.load_job(config, process, lab, read)
     job.check_complete(target=False)
     check_outputs([out], [model, config, *job.files])
+    check_kind(out, ".csv")
     with output.progress() as progress:
+        progress(0.0, "Reading")
         from softsense.plantdata import write_csv
         from softsense.sensor import SoftSensor
 
         sensor = SoftSensor.load(model)
-        reading = sensor.reading.model_copy(update=job.read.model_dump(exclude_unset=True))
-        exports = read_exports(job.model_copy(update={"read": reading}), progress)
-        replay = sensor.replay(*exports, progress=progress)
+        sensor.reading = sensor.reading.model_copy(update=job.read.model_dump(exclude_unset=True))
+        replay = sensor.replay(job.process, job.lab, progress=progress)
         progress(1.0, "Writing")
         write_csv(replay.estimates.loc[:, "estimate":"reason"], out)
     describe.replay(replay, json)

@@ -18,6 +18,10 @@ from softsense.engine.paper import PaperState
 from softsense.engine.recipe import Readings
 from softsense.engine.status import Conditions, describe
 
+_PROOF = 16
+"""So many rows in a row, equal to training rows at one place only, are those rows."""
+_ROUNDING = 1e-5
+
 
 class Block(NamedTuple):
     """Estimates for a block of rows. Numbers are NaN where the status is bad."""
@@ -97,16 +101,21 @@ class Engine:
         return Block(numbers, *describe(fitted.recipe, conditions, rows.faults, strays), lab_age, training)
 
     def _shift_for(self, readings: Readings) -> int:
-        """How far to move the training results, if these first rows only seem to be training rows.
+        """How far to move the training results, to where they lie among rows that begin with these.
 
-        Every file without times counts its rows from zero. A new one comes some unknown time after training.
+        Every file without times counts its rows from zero. It may hold training rows, from any on.
+        If not, it comes some unknown time after training.
         """
         fitted, first = self.fitted, int(readings.t[0])
         if not fitted.clock.row or first > fitted.last_row:
             return 0
-        row = (first - fitted.first_row) // fitted.timing.period
-        if 0 <= row < len(fitted.marks) and np.isclose(
-            fitted.marks[row], fitted.rules.digest(readings.values[:1])
-        ):
+        marks, period = fitted.rules.digest(readings.values[:_PROOF]), fitted.timing.period
+        same = np.flatnonzero(np.abs(fitted.marks - marks[0]) < _ROUNDING)
+        if (first - fitted.first_row) // period in same:
             return 0
+        same = same[same + _PROOF <= len(fitted.marks)]
+        for k, mark in enumerate(marks):
+            same = same[np.abs(fitted.marks[same + k] - mark) < _ROUNDING]
+        if len(marks) == _PROOF and len(same) == 1:
+            return first - fitted.first_row - int(same[0]) * period
         return first - fitted.trained.until - max(10**6 * SECOND, 1000 * fitted.timing.lab_interval)

@@ -38,7 +38,7 @@ class Desk:
 
     def _decide(self, report: Report, now: int) -> tuple[Outcome, str]:
         fitted, trained = self.fitted, self.fitted.trained
-        earlier = self.book.standing.get(report.key)
+        earlier = self.book.find(report)
         if earlier is None:
             earlier = trained.find(report, self.shift)
             if earlier and (repeats(report, earlier) or report.reported <= earlier.reported):
@@ -54,7 +54,7 @@ class Desk:
 
         if earlier:
             self.tracker.forget(earlier.serial)
-        self.book.enter(report, fitted.timing.horizon)
+        self.book.enter(report, earlier, fitted.timing.horizon)
         if report.value is None:
             return (
                 ("withdrawn", "") if earlier else ("ignored", "no value, and no earlier result to withdraw")
@@ -77,7 +77,7 @@ class Desk:
         serial, reported, y = np.array([report.serial]), np.array([report.reported]), np.array([value])
         *reinstated, verdict = self.tracker.learn(Samples(serial, sampled, reported, y, H, doubt))
         if reasons := {other.serial: other.reason for other in reinstated}:
-            standing = self.book.standing.values()
+            standing = dict.fromkeys(self.book.standing.values())
             self.decided += [
                 (one, "accepted", reasons[one.serial]) for one in standing if one.serial in reasons
             ]

@@ -98,6 +98,17 @@ def measure_effects(model: AutoModel | PaperModel, H: Floats, y: Floats) -> Effe
     )
 
 
+def steady_gains(model: AutoModel | PaperModel, Z: Floats) -> Floats:
+    """The gain of each input with the process at rest at each row of `Z`, shape (n, d)."""
+    n, d = Z.shape
+
+    def response(nudge: float) -> Floats:
+        H = (Z[:, None] + nudge * np.eye(d)).reshape(n * d, 1, d).repeat(len(model.edges), 1)
+        return model.response(model.features(H)).reshape(n, d)
+
+    return (response(_NUDGE) - response(-_NUDGE)) / (2 * _NUDGE)
+
+
 def dead_time_and_lag(step: Floats, ages: Floats) -> tuple[float, float]:
     """The first-order response that passes through 28% and 63% of `step` at the same ages."""
     peak = step[np.abs(step).argmax()]

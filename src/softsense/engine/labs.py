@@ -2,15 +2,16 @@
 
 import heapq
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER, Ticks
 from softsense.engine.model import Floats
 from softsense.errors import DataError
+from softsense.names import fold
 
 Outcome = Literal["accepted", "rejected", "repeated", "corrected", "withdrawn", "ignored", "pending"]
 
@@ -40,9 +41,13 @@ class Report:
     value: float | None
     sample_id: str | None
 
-    @property
-    def key(self) -> str:
-        return f"at {self.sampled}" if self.sample_id is None else f"id {self.sample_id}"
+    @classmethod
+    def of(cls, serial: int, sampled: int, reported: int, value: float, sample_id: Any) -> Self:
+        """A value of NaN withdraws a result."""
+        if isinstance(sample_id, float) and sample_id.is_integer():  # as a column with a gap holds them
+            sample_id = int(sample_id)
+        name = None if pd.isna(sample_id) else str(sample_id).strip() or None
+        return cls(reported, sampled, serial, None if math.isnan(value) else value, name)
 
 
 @dataclass(frozen=True)
@@ -56,19 +61,25 @@ class Trained:
     """Training saw rows and reports up to this time."""
 
     def find(self, report: Report, shift: int) -> Report | None:
-        """The training result that `report` is about, if any."""
-        sampled = report.sampled - shift
-        if (named := self.sample_ids.get(report.sample_id or "")) is not None:
-            serial = named
-        elif report.sample_id is not None and self.sample_ids:
-            return None
-        else:
-            first, end = self.sampled.searchsorted([sampled, sampled + 1])
-            if first == end:
+        """The training result that `report` is about, if any, by the rule of `Book.find`."""
+        serial = None if report.sample_id is None else self._serials.get(fold(report.sample_id))
+        if serial is None:
+            sampled = report.sampled - shift
+            then = range(*self.sampled.searchsorted([sampled, sampled + 1]))
+            possible = [one for one in then if report.sample_id is None or one not in self._ids]
+            if not possible:
                 return None
-            serial = first + int(np.argmax(self.y[first:end] == report.value))
+            serial = max(possible, key=lambda one: bool(self.y[one] == report.value))
         at = int(self.sampled[serial]) + shift
-        return Report(self.until + shift, at, int(serial), float(self.y[serial]), report.sample_id)
+        return Report(self.until + shift, at, serial, float(self.y[serial]), self._ids.get(serial))
+
+    @cached_property
+    def _serials(self) -> dict[str, int]:
+        return {fold(name): serial for name, serial in self.sample_ids.items()}
+
+    @cached_property
+    def _ids(self) -> dict[int, str]:
+        return {serial: name for name, serial in self.sample_ids.items()}
 
 
 @dataclass
@@ -78,37 +89,51 @@ class Book:
     serial: int
     waiting: list[Report] = field(default_factory=list)
     standing: dict[str, Report] = field(default_factory=dict)
+    """By sample id, and the first of each sampling time by that too."""
 
     @property
     def next_due(self) -> int:
         return self.waiting[0].reported if self.waiting else NEVER
 
     def post(self, sampled: int, reported: int, value: float, sample_id: Any) -> Report:
-        """A value of NaN withdraws a result."""
         if len(self.waiting) >= MAX_ENTRIES:
             raise DataError(
                 f"{MAX_ENTRIES:,} lab results already await their reporting time. Send readings first."
             )
-        if isinstance(sample_id, float) and sample_id.is_integer():  # as a column with a gap holds them
-            sample_id = int(sample_id)
-        name = None if pd.isna(sample_id) else str(sample_id).strip() or None
         self.serial += 1
-        report = Report(reported, sampled, self.serial, None if math.isnan(value) else value, name)
+        report = Report.of(self.serial, sampled, reported, value, sample_id)
         heapq.heappush(self.waiting, report)
         return report
 
     def pop(self) -> Report:
         return heapq.heappop(self.waiting)
 
-    def enter(self, report: Report, horizon: int) -> None:
-        """Make `report` its result's standing version, and drop those too old to be corrected."""
-        self.standing.pop(report.key, None)
-        self.standing[report.key] = report
+    def find(self, report: Report) -> Report | None:
+        """The standing version of the result that `report` is about.
+
+        Two ids are two samples. Otherwise one sampling time is one sample, whichever report has the id.
+        """
+        at, *named = (self.standing.get(key) for key in _keys(report))
+        return (named[0] or (at if at and at.sample_id is None else None)) if named else at
+
+    def enter(self, report: Report, earlier: Report | None, horizon: int) -> None:
+        """Let `report` stand in place of `earlier`, and drop the reports too old to be corrected."""
+        if earlier:
+            report = replace(report, sample_id=report.sample_id or earlier.sample_id)
+            for key in _keys(earlier):
+                if self.standing.get(key) == earlier:
+                    del self.standing[key]
+        for key in _keys(report):
+            self.standing.setdefault(key, report)
         while True:
-            oldest = next(iter(self.standing.values()))
-            if oldest.reported >= report.reported - horizon and len(self.standing) <= MAX_ENTRIES:
+            key, oldest = next(iter(self.standing.items()))
+            if oldest.reported >= report.reported - horizon and len(self.standing) <= 2 * MAX_ENTRIES:
                 return
-            del self.standing[oldest.key]
+            del self.standing[key]
+
+
+def _keys(report: Report) -> list[str]:
+    return [f"at {report.sampled}", *([f"id {fold(report.sample_id)}"] if report.sample_id else [])]
 
 
 def repeats(report: Report, earlier: Report) -> bool:

@@ -142,6 +142,10 @@ class Live:
         self._desk.decided.clear()
         return made
 
+    def __repr__(self) -> str:
+        where = "before its first reading" if self.now is None else f"at {self.now}"
+        return f"<Live sensor of {self._engine.fitted.settings.target!r}, {where}>"
+
     def _decision(self, report: Report, outcome: Outcome, reason: str) -> Decision:
         sampled, reported = self._clock.time(report.sampled), self._clock.time(report.reported)
         return Decision(sampled, reported, report.value, report.sample_id, outcome, reason)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from softsense.clock import SECOND
 from softsense.engine.auto.warp import Warp
-from softsense.engine.effects import dead_time_and_lag
+from softsense.engine.effects import dead_time_and_lag, steady_gains
 from softsense.engine.fitted import Fitted
 
 
@@ -55,6 +55,14 @@ def regimes(fitted: Fitted) -> pd.DataFrame:
         best = best[np.abs(contrast[best]) > np.abs(contrast).max() / 2]
         telling.append(", ".join(f"{'high' if contrast[j] > 0 else 'low'} {names[j]}" for j in best))
     return table.assign(set_apart_by=telling).set_axis(pd.RangeIndex(1, len(table) + 1, name="regime"))
+
+
+def regime_gains(fitted: Fitted) -> pd.DataFrame:
+    gains = (
+        steady_gains(fitted.model, fitted.effects.regimes.centres) / fitted.rules.scale[fitted.recipe.chosen]
+    )
+    numbers = pd.RangeIndex(1, len(gains) + 1, name="regime")
+    return pd.DataFrame(gains.T, pd.Index(fitted.recipe.inputs, name="input"), numbers)
 
 
 def left_out(fitted: Fitted) -> pd.DataFrame:
@@ -114,9 +122,10 @@ def _scale(warp: Warp, target: str) -> str:
 
 
 def model_notes(fitted: Fitted) -> list[str]:
-    model = fitted.model
+    model, usable = fitted.model, len(fitted.trained.y) - len(fitted.left_out.y)
     if model.kind == "auto":
-        return []
+        kept = f"The model rests on {len(model.results):,} of the {usable:,} results"
+        return [f"{kept}: the newest, and a spread of older ones."] * (len(model.results) < usable)
     notes = list(model.mixture.notes)
     if model.feedback:
         source = (
@@ -125,7 +134,7 @@ def model_notes(fitted: Fitted) -> list[str]:
             else "the sensor's own earlier estimate"
         )
         notes.append(f"y(t-1) is {source}. Gains are those with y(t-1) held still.")
-    if len(model.mixture.labels) < len(fitted.trained.y) - len(fitted.left_out.y):
+    if len(model.mixture.labels) < usable:
         notes.append(
             f"The training results were thinned evenly to {len(model.mixture.labels):,} (paper.max_results)."
         )

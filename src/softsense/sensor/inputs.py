@@ -11,7 +11,7 @@ from softsense.formula import Formula
 from softsense.names import find_name, fold
 from softsense.plantdata import Export
 from softsense.sensor.readings import readings_of
-from softsense.sensor.sampling import Filling
+from softsense.sensor.sampling import Filling, resolution
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
@@ -43,7 +43,8 @@ def choose_inputs(
     for name in _copies(full, X, times[:seen], results[results["reported_at"] <= until]):
         if fold(name) not in map(fold, settings.include or ()):
             flaws[name] = (
-                "it is a copy of the lab result, so it shows each result before the lab has reported it"
+                "it is a copy of the lab result, so it shows each result before the lab has reported it. "
+                "If it is a measurement of its own, name it under `include`"
             )
     if counter := _counter(table.columns[0], full, X):
         flaws[counter] = "it counts the rows"
@@ -121,18 +122,20 @@ def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
 
 
 def _copies(recipe: Recipe, X: Floats, times: Ticks, results: pd.DataFrame) -> list[str]:
-    """Inputs that are the lab's own results, filed at the sampling time and filled in between."""
+    """Inputs that are the lab's own results, filed at the sampling time.
+
+    An analyser can come close to the lab too, but it neither holds its values nor matches their last digit.
+    """
     results = results[results["sampled_at"].between(times[0], times[-1])].dropna(subset="value")
     y, rows = results["value"].to_numpy(), times.searchsorted(results["sampled_at"].to_numpy())
     if len(y) < 2:
         return []
-    same = np.mean(
-        np.abs(X[rows][:, recipe.chosen] - y[:, None]) <= 0.1 * np.median(np.abs(np.diff(y))), axis=0
-    )
-    copies = []
-    for j in recipe.chosen[same > 0.7]:
+    off = np.nan_to_num(np.abs(X[rows] - y[:, None]), nan=np.inf)
+    usually_off, copies = np.quantile(off, 0.7, axis=0, method="lower"), []
+    for j in recipe.chosen[usually_off[recipe.chosen] <= 0.1 * np.median(np.abs(np.diff(y)))]:
         sound = np.isfinite(X[:, j])
-        if Filling.of(times[sound], X[sound, j], np.inf).how != "none":
+        rounding = 0.501 * max(resolution(y), resolution(X[sound, j]))
+        if usually_off[j] <= rounding or Filling.of(times[sound], X[sound, j], np.inf).how != "none":
             copies.append(recipe.channels[j])
     return copies
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from softsense.engine.model import Flags, Progress
 from softsense.engine.recipe import BLOCK
 from softsense.gp import one_blas_thread
 from softsense.sensor.records import Records
+from softsense.sensor.reporting import as_tuples
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def replay(engine: Engine, records: Records, progress: Progress, rows: Ticks | N
     desk, clock = engine.desk, records.clock
     worked = _worked(len(records.times), None if desk.tracker.runs_free else rows)
     results = records.results.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
-    reports, reported = _reports(results), results["reported_at"].to_numpy(np.int64)
+    reports, reported = as_tuples(results), results["reported_at"].to_numpy(np.int64)
     outcomes = [("pending", "not reported by the last row")] * len(reports)
     blocks, first_serial, posted = [], desk.book.serial + 1, 0
     with one_blas_thread():
@@ -74,7 +74,7 @@ def carry_on(fitted: Fitted, records: Records, progress: Progress) -> Live:
     """A live sensor that has been through the records."""
     engine, last = Engine(fitted), int(records.times[-1])
     replay(engine, records, progress, np.zeros(0, np.int64))
-    for sampled, reported, value, name in _reports(records.results[records.results["reported_at"] > last]):
+    for sampled, reported, value, name in as_tuples(records.results[records.results["reported_at"] > last]):
         # The newest result has no next sample to be known by, but it is in hand.
         engine.desk.book.post(sampled, max(sampled, last + 1) if reported == NEVER else reported, value, name)
     readings = records.readings(fitted.recipe, slice(-1, None))
@@ -90,11 +90,6 @@ def regime_weights(fitted: Fitted, records: Records, rows: Ticks | None) -> pd.D
     regimes = pd.RangeIndex(1, parts[0].shape[1] + 1, name="regime")
     weights = pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[worked]), regimes)
     return _picked(weights, worked, rows)
-
-
-def _reports(results: pd.DataFrame) -> list[tuple[int, int, float, Any]]:
-    names = "sampled_at", "reported_at", "value", "sample_id"
-    return list(zip(*(results[name].tolist() for name in names), strict=True))
 
 
 def _worked(n: int, rows: Ticks | None) -> Flags:

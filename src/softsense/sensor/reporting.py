@@ -1,9 +1,12 @@
 """From when each lab report counts as known, and which version of a result stood at a given time."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER, Clock, Ticks
+from softsense.engine.labs import Book, Report
 from softsense.engine.model import Known
 from softsense.errors import DataError
 
@@ -47,13 +50,31 @@ def _assumed(sampled: Ticks, delay: int | str | None, clock: Clock) -> tuple[Tic
     return sampled + wait, f"{clock.spell(wait)} after sampling" if wait else "as soon as they are sampled"
 
 
+def identities(reports: pd.DataFrame) -> Ticks:
+    """A number for each report, shared by the reports of one result, as the engine tells them apart."""
+    if reports["sample_id"].isna().all():
+        return np.asarray(pd.factorize(reports["sampled_at"])[0], np.int64)
+    book, results = Book(serial=0), np.arange(len(reports))
+    entries = enumerate(as_tuples(reports))
+    for report in sorted(Report.of(position, *entry) for position, entry in entries):
+        if earlier := book.find(report):
+            results[report.serial] = results[earlier.serial]
+        book.enter(report, earlier, NEVER)
+    return results
+
+
+def as_tuples(reports: pd.DataFrame) -> list[tuple[int, int, float, Any]]:
+    names = "sampled_at", "reported_at", "value", "sample_id"
+    return list(zip(*(reports[name].tolist() for name in names), strict=True))
+
+
 def standing(reports: pd.DataFrame) -> tuple[Known, dict[str, int]]:
     """The last version of each result, in order of sampling, and the position of each sample id."""
-    reports = reports.sort_values("reported_at", kind="stable")
-    named = reports["sample_id"].notna()
-    key = reports["sample_id"].astype(object).where(named, reports["sampled_at"].astype(object))
-    retry = reports["value"] == reports["value"].groupby(key, sort=False).shift()
-    reports = reports[~retry][~key[~retry].duplicated(keep="last")].dropna(subset="value")
+    reports = reports.assign(result=identities(reports)).sort_values("reported_at", kind="stable")
+    versions = reports.groupby("result")
+    reports = reports.assign(sample_id=versions["sample_id"].transform("first"))
+    reports = reports[reports["value"] != versions["value"].shift()]  # a retry counts once
+    reports = reports.drop_duplicates("result", keep="last").dropna(subset="value")
     reports = reports.sort_values("sampled_at", kind="stable")
     sampled, reported = (reports[name].to_numpy(np.int64) for name in ("sampled_at", "reported_at"))
     ids = {name: serial for serial, name in enumerate(reports["sample_id"]) if isinstance(name, str)}

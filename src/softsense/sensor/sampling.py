@@ -25,7 +25,7 @@ class Filling:
         """`period` is that of the process rows. Rarer values are likelier to be real, and need more proof."""
         if len(y) < _LEAST_VALUES or np.ptp(y) == 0:
             return cls()
-        step, rounding = float(np.median(np.diff(t))), 1.01 * _resolution(y)
+        step, rounding = float(np.median(np.diff(t))), 1.01 * resolution(y)
         most = len(y) * (0.55 if step <= 1.5 * period else 0.3)
         held, interpolated = cls("held", step), cls("interpolated", step, rounding)
         moves = np.diff(y)[np.diff(y) != 0]
@@ -60,7 +60,7 @@ class Filling:
         return np.concatenate([[True], np.abs(y[1:-1] - line) > self.rounding, [True]])
 
 
-def _resolution(y: Floats) -> float:
+def resolution(y: Floats) -> float:
     """The value of the last digit written, or of the last that single precision holds."""
     finest = 2.4e-7 * float(np.quantile(np.abs(y), 0.99))
     for digits in range(12):

@@ -13,7 +13,7 @@ from softsense.clock import Clock, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.core import Engine
 from softsense.engine.model import Progress
-from softsense.errors import SoftSenseError
+from softsense.errors import SettingsError, SoftSenseError
 from softsense.plantdata import Sources, read_export
 from softsense.sensor import explain
 from softsense.sensor.records import Records, prepare
@@ -33,7 +33,7 @@ class SoftSensor:
     target : str
         The name of the quality, in the lab table or among the process columns.
     config : path or SensorSettings
-        A TOML file of settings. Methods that are given no `process` read the files that it names.
+        A TOML file of settings. Its files stand in for a `process` or `lab` that a method is not given.
     **settings
         Any setting of the config file, such as ``lab_delay="2h"`` or ``method="paper"``. These override it.
 
@@ -49,6 +49,10 @@ class SoftSensor:
     def __init__(
         self, target: str | None = None, *, config: str | Path | SensorSettings | None = None, **settings: Any
     ) -> None:
+        if str(target).lower().endswith(".toml"):
+            raise SettingsError(
+                f"The first argument is the target. For a config, write SoftSensor(config={str(target)!r})."
+            )
         given = {name: value for name, value in {"target": target, **settings}.items() if value is not None}
         if isinstance(config, SensorSettings):
             given = config.model_dump(exclude_unset=True) | given
@@ -137,6 +141,10 @@ class SoftSensor:
         """Each regime's share of the training results, where it lies, and which inputs set it apart."""
         return explain.regimes(self.fitted)
 
+    def regime_gains(self) -> pd.DataFrame:
+        """Each input's gain at the centre of each regime. `gains` averages them, though signs may differ."""
+        return explain.regime_gains(self.fitted)
+
     def regime_weights(self, process: Process = None, *, rows: Ticks | None = None) -> pd.DataFrame:
         """The gate's weight for each regime at each process row, or at the positions `rows`."""
         return regime_weights(self.fitted, self._records(process, None, self._whole), rows)
@@ -173,6 +181,10 @@ class SoftSensor:
         return self.fitted.clock
 
     @property
+    def gap(self) -> int:
+        return self.fitted.timing.gap
+
+    @property
     def trained_from(self) -> Any:
         """The time of the first row that training saw."""
         return self.clock.time(self.fitted.first_row)
@@ -202,7 +214,8 @@ class SoftSensor:
             return replace(process, settings=self.settings)
         if process is None:
             self._job.check_complete()
-            process, lab = self._job.process, self._job.lab if lab is None else lab
+            process = self._job.process
+        lab = self._job.lab if lab is None else lab
         rows = read_export(process, self.reading, role="process")
         results = None if lab is None else read_export(lab, self.reading, role="lab")
         return prepare(rows, results, self.settings, saved)

@@ -68,7 +68,7 @@ class Job(SensorSettings):
         """The part that a model file stores."""
         if self.target is None:
             raise SettingsError(
-                'Name the quality to estimate: pass --target NAME, or set target = "NAME" in the config.'
+                'Name the quality to estimate: pass --target NAME, or a --config that sets target = "NAME".'
             )
         return SensorSettings.parse(
             self.model_dump(include=set(SensorSettings.model_fields), exclude_unset=True)

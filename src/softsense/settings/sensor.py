@@ -28,6 +28,7 @@ def _ordered(pair: tuple[float | None, float | None]) -> tuple[float | None, flo
 
 Moment = Annotated[int | str, BeforeValidator(_moment)]
 """A date and time, or a row number for data that has no clock."""
+Tags = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 _End = Annotated[float, Field(allow_inf_nan=True)] | None
 Limits = Annotated[tuple[_End, _End], AfterValidator(_ordered)]
 
@@ -73,9 +74,9 @@ class SensorSettings(Section):
     """The time between rows, for data that has no time column."""
     until: Moment | None = None
     """Train only on what was known before this time, or this row."""
-    include: tuple[str, ...] | None = None
+    include: Tags | None = None
     """The tags to use as inputs. By default, every numeric column but the target."""
-    exclude: tuple[str, ...] = ()
+    exclude: Tags = ()
     """Tags not to use as inputs."""
     derived: dict[str, str] = Field(default={})
     """More inputs, each a name and a formula of tags, such as `ratio = "FC101 / FC102"`."""

@@ -23,12 +23,19 @@ LONGEST_RUN = 8
 _LARGEST_STEP = 1000.0  # times the target's spread: beyond it lie codes such as -9999, not changes in a plant
 
 
-def flaw(y: float, mean: float, std: float, warp: Warp) -> str:
-    """Why to reject result `y`; empty if there is no cause."""
+def flaw(y: float, mean: float, std: float, warp: Warp, seen: Floats) -> str:
+    """Why to reject result `y`; empty if there is no cause. `seen` holds the u of the sound results."""
     candidates = y * np.array([1, 10, 0.1, 100, 0.01, 1000, 0.001])
-    z = np.abs(warp.forward(candidates) - mean) / std
-    if z[0] > SLIPPED and z.min() < TRUSTED:
-        return f"slipped decimal point? {candidates[z.argmin()]:.6g} would fit"
+    u = warp.forward(candidates)
+    z = np.abs(u - mean) / std
+    best = z.argmin()
+    # A wide interval could fit even a value that the plant has never come near.
+    if (
+        z[0] > SLIPPED
+        and z[best] < TRUSTED
+        and (z[0] > GROSS or seen.min(initial=mean) <= u[best] <= seen.max(initial=mean))
+    ):
+        return f"slipped decimal point? {candidates[best]:.6g} would fit"
     if z[0] > GROSS:
         expected = warp.back(np.array([mean]))[0]
         return f"{z[0]:.3g} standard deviations from the expected {expected:.4g}"

@@ -83,7 +83,7 @@ class AutoTracker:
 
         mean, variance = expected(len(known))
         error, std = float(u[0] - mean), float(np.sqrt(variance * self._calibration))
-        reason = flaw(float(sample.y[0]), mean, std, model.warp)
+        reason = flaw(float(sample.y[0]), mean, std, model.warp, known.u)
         lean = Lean(result, error, float(np.sqrt(variance)), self._calibration, bool(reason))
         # A rejected result leaves the run on the other side standing: it must change nothing.
         before = self._run if reason else tuple(one for one in self._run if one.error * error > 0)

@@ -14,7 +14,7 @@ from benchmarks.accuracy import score
 from benchmarks.cases import CASES
 from softsense import SoftSensor
 from softsense.engine import training
-from softsense.engine.auto import learn, screening, view
+from softsense.engine.auto import learn, prior, screening
 from softsense.engine.auto.tracker import AutoTracker
 from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Verdict
@@ -37,7 +37,7 @@ WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "learning from new results": lambda: patch.object(
         AutoTracker, "learn", lambda *_: [Verdict(0, True, "")]
     ),
-    "the curved part": lambda: patch.object(view, "_VARIANCES", view._VARIANCES - [60, 60, 0, 0]),
+    "the curved part": lambda: patch.object(prior, "_VARIANCES", prior._VARIANCES - [60, 60, 0, 0]),
     "the learned scale": lambda: patch.object(Warp, "bent", lambda y, _: Warp.linear(y)),
     "the smooth bank of filters": lambda: patch.object(learn, "_views", _only(1, 2)),
     "the sharp bank of filters": lambda: patch.object(learn, "_views", _only(0, 2)),

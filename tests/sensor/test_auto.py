@@ -14,7 +14,8 @@ from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior
 from softsense.engine.auto.scan import Guess
-from softsense.engine.auto.view import Problem, Search, Zones
+from softsense.engine.auto.search import Search
+from softsense.engine.auto.view import Problem, Zones
 from softsense.engine.auto.warp import Warp
 from softsense.simulate import graded_plant, linear_plant
 
@@ -52,7 +53,7 @@ def test_the_gradient_matches_finite_differences(view):
     search = Search(
         problem, None if view == "bank" else Warp.log(y), guess, zones if view == "regimes" else None
     )
-    x = search.start + 0.3 * rng.normal(size=len(search.start))
+    x = search.prior.start + 0.3 * rng.normal(size=len(search.prior.start))
     numeric = approx_fprime(x, lambda x: search.loss(x)[0], 1e-7)
     np.testing.assert_allclose(search.loss(x)[1], numeric, rtol=1e-3, atol=2e-3)
 

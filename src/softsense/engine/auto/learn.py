@@ -13,7 +13,8 @@ from softsense.engine.auto.posterior import Results
 from softsense.engine.auto.regimes import Proposal, propose
 from softsense.engine.auto.scan import scan
 from softsense.engine.auto.screening import distrust, flaw
-from softsense.engine.auto.view import Problem, Search, View
+from softsense.engine.auto.search import Search
+from softsense.engine.auto.view import Problem, View
 from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Flags, Floats, Progress, Samples
 from softsense.gp.threads import parallel_map

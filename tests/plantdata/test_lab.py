@@ -207,6 +207,20 @@ def test_a_midnight_that_a_spreadsheet_shows_as_a_date_is_midnight(workbook, hou
     assert list(lab.table["reported_at"]) == list(times + pd.Timedelta(step))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_among_samples_taken_about_midnight_a_bare_date_is_midnight_only_in_a_free_slot(write, hourly, seed):
+    late = pd.to_timedelta(5 * np.random.default_rng(seed).integers(1, 7, 30), "min")
+    times = pd.date_range(D, periods=30, freq="4h") + late
+
+    def read(place):
+        cells = [DAYS[1] if i == place else time for i, time in enumerate(times)]
+        return align_lab(hourly, read_export(write("time,C4", *(f"{c},1" for c in cells)), role="lab"))
+
+    assert read(6).table.index[6] == pd.Timestamp(DAYS[1])
+    with pytest.raises(DataError, match="no time of day"):
+        read(9)
+
+
 def test_a_midnight_that_is_written_out_is_taken_at_its_word(write, hourly):
     lab = read_export(write("time,C4", *(f"{day} 00:00,0.5" for day in DAYS)), role="lab")
     assert list(align_lab(hourly, lab).table.index) == list(pd.to_datetime(DAYS))

@@ -165,6 +165,28 @@ def test_sheets_join_and_notes_are_left_out(workbook):
         read_table(path, sheet="May")
 
 
+def test_a_lab_export_among_the_process_files_is_neither_dropped_nor_joined(write, workbook):
+    rows = [["Sample ID", "Sampled", "C4"], ["7", T1, "0.5"]]
+    for lab in (workbook(lab=rows), write(*map(",".join, rows))):
+        with pytest.raises(DataError, match=f"{lab.name}.* holds lab results.*--lab"):
+            read_export([write("time,A,B", *BODY), lab], role="process")
+
+
+def test_one_pair_alone_is_named_as_it_is_among_others(write):
+    assert list(read_table(write("TI101 Time;TI101 ValueY", f"{T0};1,5"))) == ["TI101"]
+    assert list(read_table(write("Time,Calorific value", f"{T0},1.5"))) == ["Calorific value"]
+
+
+def test_a_stray_nul_does_not_make_a_file_binary(write):
+    assert_frame_equal(read_table(write("time,A\0,B", *BODY)), SMALL)
+
+
+def test_an_export_prints_as_a_short_account(exports):
+    lines = repr(read_export(exports / "pi-sampled.csv")).splitlines()
+    assert lines[0].endswith(f"pi-sampled.csv: wide, 6 rows, from {T0}:00 to 2024-03-15 06:05:00")
+    assert lines[3].split() == ["FC102", "kg/h", "5", "1"]
+
+
 def test_a_spreadsheets_own_numbers_are_never_taken_for_thousands(workbook):
     rows = [["time", "A"], [T0, 1.234], [T1, "2,5"], [T2, "#N/A"]]
     assert_array_equal(read_table(workbook(data=rows))["A"], [1.234, 2.5, np.nan])
@@ -200,6 +222,7 @@ def test_a_pandas_table_keeps_its_own_row_numbers():
         (["time,A", f"{T1},2", "2024-13-45 06:00,1"], "line 3: the time"),
         (["sampled,reported,y", f"{T0},08:00 15/03/2024,1"], "not a time that can be read"),
         (["time,A,A_quality", f"{T0},1,0", f"{T1},2,1"], "--good-quality"),
+        (["time,Value", *(f"{t},{x}" for t in (T0, T1, T2) for x in (81, 1040))], "take turns"),
         (["time,A,A", *BODY], "two different columns named 'A'"),
         (["time,A,note", f'{T0},1,"open', f"{T1},2,x", f"{T2},3,y"], "quote"),
         (["time,A", "day 1 noon,1", "day 2 noon,2"], "not a time that can be read"),

@@ -34,6 +34,11 @@ def test_status_text_is_missing_and_counted_by_reason(column):
         assert export.dropped.to_numpy().tolist() == [["A", word, 3], ["A", "empty", 1]]
 
 
+def test_damaged_numbers_are_counted_together_with_their_reason(column):
+    export = read_export(column(*(f"{i},5" for i in range(30)), "9,887,715", "1,234,567"))
+    assert export.dropped.to_numpy().tolist() == [["A", "misplaced decimal marks, as in 9,887,715", 2]]
+
+
 def test_status_text_far_down_a_clean_column_is_caught(column):
     table = read_table(column(*["1.5"] * 2000, "Bad", "2.5"))
     assert_array_equal(table["A"][-3:], [1.5, NAN, 2.5])

@@ -1,15 +1,13 @@
 """`softsense inspect`: what was understood of some exports, before anything is trained on them."""
 
-import json
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from softsense.atomic import check_outputs, replacing
+from softsense.atomic import check_outputs
 from softsense.cli import options, output
+from softsense.cli.starter import write_starter
 from softsense.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
@@ -61,7 +59,7 @@ def inspect(
     tags = [tag["name"] for summary in summaries for tag in summary["tags"]]
     name = job.target and find_name(job.target, tags, ", ".join(map(str, job.files)))
     if write_config:
-        _write_starter(write_config, job, process, labs, name)
+        write_starter(write_config, job, process, labs, name)
         command = f"softsense backtest --config {output.argument(write_config)} --report report.html"
         output.say(f"Wrote {write_config}. Check it, then run: {command}", stderr=as_json)
     if as_json:
@@ -79,10 +77,13 @@ def _histories(job: "Config") -> list["Export"]:
         except DataError:  # a day's file may need the others to settle its dates
             apart = []
         if any(set(export.table).isdisjoint(apart[0].table) for export in apart):
-            groups: dict[frozenset[str], list[str]] = {}
+            groups: dict[frozenset[str], list[Export]] = {}
             for export in apart:
-                groups.setdefault(frozenset(export.table), []).extend(export.files)
-            return [read_export(paths, job.read) for paths in groups.values()]
+                groups.setdefault(frozenset(export.table), []).append(export)
+            return [
+                read_export([one.files[0] for one in group], job.read) if len(group) > 1 else group[0]
+                for group in groups.values()
+            ]
     return [read_export(job.process, job.read, role=role)] if job.process else []
 
 
@@ -126,52 +127,3 @@ def _sparkline(trend: list[float | None], bars: str) -> str:
     low, high = min(known, default=0), max(known, default=0)
     scale = (len(bars) - 1) / (high - low) if high - low > 1e-12 * max(abs(high), 1e-200) else 0
     return "".join(" " if level is None else bars[round((level - low) * scale)] for level in trend)
-
-
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _write_starter(
-    path: Path, job: "Config", process: Sequence["Export"], labs: Sequence["Export"], target: str | None
-) -> None:
-    def files(exports: Sequence["Export"]) -> str:
-        home = path.resolve().parent
-        paths = [Path(file).resolve() for export in exports for file in export.files]
-        # No relative path leads from one Windows drive to another.
-        near = [Path(os.path.relpath(file, home)) if file.drive == home.drive else file for file in paths]
-        return _toml([file.as_posix() for file in near])
-
-    if (
-        not labs
-        and len(process) > 1
-        and 10 * len((sparse := min(process, key=_rows)).table) < max(map(_rows, process))
-    ):
-        process, labs = [export for export in process if export is not sparse], [sparse]
-    choices = [name for export in labs or process for name in export.table.select_dtypes(float)]
-    tags = [name for export in process for name in export.table.select_dtypes(float)]
-    target = target or (choices[0] if len(choices) == 1 else None)
-    tags = [tag for tag in tags if tag != target] or ["FC101"]
-    clockless = any(export.table.index.dtype.kind != "M" for export in process)
-    lines = [
-        "# A starter config. Remove the # before a setting to use it. Flags override this file.",
-        f"process = {files(process)}",
-        *([f"lab = {files(labs)}"] if labs else []),
-        f"target = {_toml(target)}" if target else f'# target = ""  # one of {_toml(choices[:30])}',
-        *(['# period = "1min"  # the time between rows'] if clockless else []),
-        f"# lab_delay = {10 if clockless else _toml('4h')}  # from sampling to reporting",
-        f"# exclude = {_toml(tags[:1])}  # tags not to use as inputs",
-        f"# down_when = {_toml(f'`{tags[0]}` < 0')}  # holds while the unit is down",
-        # Dotted keys: under a [read] heading, any setting added at the end would fall into that section.
-        *(
-            f"read.{key} = {_toml(value)}"
-            for key, value in job.read.model_dump(exclude_defaults=True).items()
-        ),
-        *([] if job.read.sentinels else ['# read.sentinels = [-1]  # numbers that mean "no value"']),
-    ]
-    with replacing(path) as temporary:
-        temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-def _rows(export: "Export") -> int:
-    return len(export.table)

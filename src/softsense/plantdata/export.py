@@ -13,7 +13,7 @@ Role = Literal["process", "lab"]
 _DROPPED = ["tag", "reason", "cells"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Export:
     """One or more files, read and joined."""
 
@@ -31,6 +31,20 @@ class Export:
     formats: tuple[str, ...] = ()
     """How the files were written: their kind, encoding, separator and so on."""
     settings: ReadSettings = field(default_factory=ReadSettings)
+
+    def __repr__(self) -> str:
+        table, index = self.table, self.table.index
+        span = f", from {index[0]} to {index[-1]}" if len(index) else ""
+        tags = pd.DataFrame(
+            {
+                "unit": [self.units.get(tag, "") for tag in table],
+                "values": table.count(),
+                "dropped": self.dropped.groupby("tag")["cells"].sum().reindex(table.columns, fill_value=0),
+            },
+            table.columns,
+        )
+        title = f"{self.named('A table')}: {self.layout}, {len(table):,} rows{span}"
+        return "\n".join([title, repr(tags), *self.notes])
 
     @property
     def mixed_units(self) -> dict[str, str]:

@@ -88,8 +88,8 @@ def _open(source: object, settings: ReadSettings, role: Role | None, account: Ac
         )
     if not isinstance(source, pd.DataFrame | pd.Series | Export):
         raise DataError(f"Expected a file's path or a pandas table, and got {type(source).__name__}.")
-    table = source.table if isinstance(source, Export) else pd.DataFrame(source)
-    table.attrs = getattr(source, "attrs", table.attrs)  # pandas may leave them behind
+    table = source.table if isinstance(source, Export) else source
+    table = table.to_frame() if isinstance(table, pd.Series) else table
     name = f"The {role or 'pandas'} table"
     if table.empty and (role != "lab" or table.columns.empty):
         raise DataError(f"{name} is empty.")
@@ -98,20 +98,26 @@ def _open(source: object, settings: ReadSettings, role: Role | None, account: Ac
 
 
 def _alike(found: Timed, role: Role | None, account: Account) -> Timed:
-    """The sheets to join. Beside sheets with a clock, a workbook's summaries and notes are left out."""
-    books = {sheet.book for sheet, times in found.items() if times and sheet.book}
-    aside = [sheet for sheet, times in found.items() if not times and sheet.book in books]
-    # One workbook may hold both the history and the lab's results.
-    labs = [sheet for sheet in found if sheet.book and sheet not in aside and is_lab(sheet, found[sheet])]
-    if labs and len(labs) + len(aside) < len(found):
-        aside += [s for s in found if s.book and s not in aside and (s in labs) != (role == "lab")]
-    account.notes += [f"{sheet.name} is not like the other sheets, and was left out." for sheet in aside]
-    found = {sheet: times for sheet, times in found.items() if sheet not in aside}
-    if any(found.values()) and (bare := [sheet for sheet, times in found.items() if not times]):
+    """The sheets to join. A workbook may hold the history, the lab's results, and notes with no clock."""
+    kept = dict(found)
+    for book in dict.fromkeys(sheet.book for sheet in found if sheet.book):
+        own = [sheet for sheet in found if sheet.book == book]
+        timed = [sheet for sheet in own if found[sheet]] or own
+        wanted = [sheet for sheet in timed if is_lab(sheet, found[sheet]) == (role == "lab")] or timed
+        for sheet in (sheet for sheet in own if sheet not in wanted):
+            account.notes.append(f"{sheet.name} is not like the other sheets, and was left out.")
+            del kept[sheet]
+    if any(kept.values()) and (bare := [sheet for sheet, times in kept.items() if not times]):
         raise DataError(
             f"No times were found in {bare[0].name}, so it cannot be joined with files that have them."
         )
-    return found
+    if role == "process" and len(kept) > 1:
+        labs = [sheet for sheet, times in kept.items() if is_lab(sheet, times, by_spacing=False)]
+        if 0 < len(labs) < len(kept):
+            raise DataError(
+                f"{labs[0].name} holds lab results, and was given as process history. Put --lab before it."
+            )
+    return kept
 
 
 def _with_text_tags(table: pd.DataFrame) -> pd.DataFrame:

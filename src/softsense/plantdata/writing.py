@@ -22,7 +22,7 @@ def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     first = "time" if table.index.name is None else table.index.name
     columns = [*([] if counted else [(first, table.index)]), *table.items()]
     cells = [_cells(values) for _, values in columns]
-    with replacing(Path(path)) as temporary, temporary.open("wb") as file:
+    with replacing(Path(path), like=".csv") as temporary, temporary.open("wb") as file:
         heading = ",".join(_field(name) for name, _ in columns)
         # Without the mark, Excel takes other alphabets for the PC's own code page.
         file.write(heading.encode("utf-8" if heading.isascii() else "utf-8-sig") + b"\n")

@@ -36,6 +36,14 @@ def _heads(time: TimeColumn, columns: list[Column]) -> bool:
     return bool(stems & {"", fold(stem)}) or (not stem and holds in ("", "time", "sampled"))
 
 
+def is_lone_pair(time: TimeColumn, columns: list[Column]) -> bool:
+    """Whether a sheet is one tag's pair, headed like `TI101,` or `TI101 Time, TI101 Value`."""
+    if len(columns) != 1:
+        return False
+    stem = split_heading(time.column.heading)[0]
+    return not columns[0].heading or (bool(stem) and split_heading(columns[0].heading) == (stem, "value"))
+
+
 def name_pair(time: TimeColumn, columns: list[Column]) -> None:
     """Name a pair's values after its tag, whichever of the two headings carries it."""
     beside = min(columns, key=lambda column: abs(column.place - time.column.place))

@@ -1,5 +1,6 @@
 """A sheet's columns as tags' values, with every lost cell counted."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +60,7 @@ def read_columns(
 
     if "," in (settings.decimal, sheet.mark, *anywhere):
         account.formats.append("decimal commas")
+    pa.default_memory_pool().release_unused()  # what parsing left behind would add to the peak
     with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
         return list(pool.map(read, columns, shown))
 
@@ -79,6 +81,8 @@ def tag_values(
     else:
         values, lost = cells.numbers, cells.reasons()
         _note_limits(tag, lost, account)
+        if damaged := [text for text in lost if key(text) and re.fullmatch(r"[-+]?\d*(?:[.,]\d*){2,}", text)]:
+            lost[f"misplaced decimal marks, as in {damaged[0][:20]}"] = sum(map(lost.pop, damaged))
     for rank, (text, count) in enumerate(lost.most_common()):
         account.drop(tag, (text[:60] or "empty") if rank < _REASONS else "other text", count)
         if key(text) == vocabulary.CUT_SHORT:

@@ -11,7 +11,7 @@ from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import NEVER, Ticks
 from softsense.plantdata.export import Account
 from softsense.plantdata.layouts.long import read_long
-from softsense.plantdata.layouts.pairs import name_pair, paired
+from softsense.plantdata.layouts.pairs import is_lone_pair, name_pair, paired
 from softsense.plantdata.layouts.sentinels import cleared
 from softsense.plantdata.layouts.values import cut_short
 from softsense.plantdata.layouts.wide import read_wide
@@ -48,7 +48,7 @@ def _pieces(
     elif blocks := read_long(sheet, time, ticks, settings, account, lab=False):
         layout, on_change = "long", True
     else:
-        if len(sheet.columns) == 1 and not sheet.columns[0].heading:
+        if is_lone_pair(time, sheet.columns):
             name_pair(time, sheet.columns)
         blocks = [read_wide(sheet, sheet.columns, ticks, settings, account)]
         layout = "wide"

@@ -76,8 +76,18 @@ def _part_shared_stamps(piece: Piece, coarse: bool, account: Account) -> None:
         return
     # Rows that repeat each other, or fill each other's blanks, are one row and not several.
     if 2 * (table.groupby(level=0).nunique() > 1).any(axis=1).sum() > stamps:
+        if _take_turns(table.select_dtypes(float).head(10_000), round(len(table) / stamps)):
+            raise DataError(
+                f"{piece.where}: rows share their times, and their values take turns as if from different "
+                "tags or lines. Export a column that names the tag, or one line at a time."
+            )
         piece.ticks = _spread(piece.ticks)
         account.notes.append(f"{piece.where}: many rows share each stamp, and were spaced evenly after it.")
+
+
+def _take_turns(table: pd.DataFrame, run: int) -> bool:
+    """Whether, in most columns, a row is far more like the one a `run` before it than like its neighbour."""
+    return bool((10 * table.diff(run).abs().median() < table.diff().abs().median()).mean() > 0.5)
 
 
 def _is_coarse(ticks: Ticks) -> bool:

@@ -30,8 +30,9 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 def read_text(path: Path, settings: ReadSettings, account: Account) -> Sheet:
     with path.open("rb") as file:  # lines of plain ASCII fit every encoding, and only blur the answer
-        telling = b"".join(line for line in io.BytesIO(file.read(BLOCK)) if not line.isascii() or 0 in line)
-    encoding = settings.encoding or chardet.detect(telling[:400], include_encodings=_ENCODINGS)["encoding"]
+        telling = [line for line in io.BytesIO(file.read(BLOCK)) if not line.isascii() or 0 in line[:2]]
+    sample = b"".join(telling)[:400]
+    encoding = settings.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(
             f"{path} is not text, an Excel workbook or a Parquet file. If it is text, pass --encoding."

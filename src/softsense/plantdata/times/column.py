@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.cells.stamps import DAY, NEVER, SECOND, Stamps, Ticks
+from softsense.plantdata.cells.stamps import DAY, HOUR, NEVER, SECOND, Stamps, Ticks
 from softsense.plantdata.cells.text import as_text, tidy
 from softsense.plantdata.export import Account
 from softsense.plantdata.sheets.sheet import Column, Sheet
@@ -44,7 +44,7 @@ class TimeColumn:
     def _untimed(self) -> NDArray[np.bool_]:
         """The rows whose time of day is unknown, as opposed to a midnight that is written as a bare date."""
         ticks = self.stamps.readings[self.order]
-        if self.stamps.bare is None:
+        if self.stamps.bare is None or not self.stamps.bare.any():
             return np.zeros(len(ticks), bool)
         bare: NDArray[np.bool_] = self.stamps.bare & (ticks != NEVER)
         timed = np.unique(ticks[~bare & (ticks != NEVER)])
@@ -53,7 +53,9 @@ class TimeColumn:
         # Spreadsheets leave out 00:00. Then the bare dates fall into step with the times around them.
         step = np.median(np.diff(np.union1d(timed, ticks[bare])))
         beside = timed.take(np.add.outer([-1, 0], timed.searchsorted(ticks[bare])), mode="clip")
-        in_step = np.isclose(abs(beside - ticks[bare]), step, rtol=0.05).any(axis=0)
+        nearest = abs(beside - ticks[bare]).min(axis=0)
+        loose = ((timed + HOUR // 2) % DAY <= HOUR).any()  # samples are taken about midnight, if not on time
+        in_step = np.isclose(nearest, step, rtol=0.4 if loose else 0.05)
         return np.asarray(bare & (in_step.mean() <= 0.5))
 
     def _resolve(self) -> tuple[Ticks, tzinfo | None]:

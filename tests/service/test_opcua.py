@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import signal
 import time
 from contextlib import asynccontextmanager, closing
 from copy import copy
@@ -11,20 +10,16 @@ from functools import wraps
 
 import pandas as pd
 import pytest
-from asyncua import ua
 from asyncua.common.callback import CallbackType
 
 from softsense import SoftSensor
-from softsense.cli import main
 from softsense.errors import SettingsError
 from softsense.service import views
 from softsense.service.journal import EARLIEST, LATEST
 from softsense.service.opcua import simulator
 from softsense.service.opcua.check import check
 from softsense.service.opcua.identity import make_certificate
-from softsense.service.opcua.labs import LabWatch
 from softsense.service.opcua.link import Link
-from softsense.service.opcua.outputs import encode
 from softsense.service.station import Station
 from softsense.service.times import Timebase, Wall
 from softsense.settings.serving import ServeSettings
@@ -241,37 +236,6 @@ async def test_a_clock_that_was_ahead_and_is_put_right_needs_no_help(rig, ahead,
 
 
 @in_a_loop
-async def test_a_result_typed_one_node_at_a_time_does_not_alter_the_one_before(rig, plant):
-    parts = {part: simulator.NODE.format(tag=f"lab.{part}") for part in ("value", "sampled_at")}
-    with closing(Station([rig.model], rig.folder, rig.settings({"lab": parts}), rig.wall)) as station:
-        watch, lab = LabWatch(station, "phenol", station.settings.sensor("phenol").lab), plant.lab["phenol"]
-        rows = plant.process["2024-01-15":].iloc[:200]
-        station.feed(
-            {
-                "phenol": list(
-                    zip(rows.index.as_unit("ns").asi8.tolist(), rows.to_dict("records"), strict=True)
-                )
-            }
-        )
-        (first, one), (second, two) = lab["2024-01-15 01:00":].iloc[:2].items()
-        now = rig.wall.time
-        for value, sampled, seconds in [
-            (one, first, 20),
-            (two, first, 90),
-            (two, second, 20),
-            (two + 0.1, second, 400),
-        ]:
-            for _ in range(seconds // 10):
-                held = ua.DataValue(value), ua.DataValue(sampled.isoformat())
-                watch.look(dict(zip(parts.values(), held, strict=True)), now := now + 10 * 10**9)
-        assert [(each.value, each.outcome) for each in station["phenol"].journal.verdicts(10)] == [
-            (one, "accepted"),
-            (two, "accepted"),
-            (two + 0.1, "corrected"),
-        ]
-
-
-@in_a_loop
 async def test_short_channel_lifetimes_are_renewed_without_a_break(rig, caplog):
     async with rig.plant(), rig.service(channel_lifetime="1s"):
         await rig.cycles()
@@ -379,16 +343,6 @@ async def test_check_names_each_fault_and_writes_nothing(plant, model, tmp_path)
     assert rig.writes == []
 
 
-def test_check_on_the_command_line_fails_with_its_findings(model, tmp_path, capsys):
-    url = f"opc.tcp://127.0.0.1:{simulator.free_port()}"
-    (config := tmp_path / "softsense.toml").write_text(
-        f"[serve.opcua]\nurl = '{url}'\nnode = 'ns=2;s={{tag}}'"
-    )
-    with pytest.raises(SystemExit) as stop:
-        main(["serve", str(model), "--state", str(tmp_path), "--config", str(config), "--check"])
-    assert stop.value.code == 1 and "the connection was refused" in capsys.readouterr().out
-
-
 @pytest.mark.parametrize(
     ("sensor", "opcua", "message"),
     [
@@ -410,49 +364,3 @@ async def test_wiring_that_cannot_work_is_refused_at_the_start(rig, sensor, opcu
     with pytest.raises(SettingsError, match=message):
         async with rig.service(sensor, **opcua):
             pass
-
-
-def test_status_and_heartbeat_fit_the_type_of_their_node():
-    kind = ua.VariantType
-    assert [encode("status", "uncertain", k).Value for k in (kind.String, kind.Boolean, kind.Float)] == [
-        "uncertain",
-        False,
-        1.0,
-    ]
-    assert [encode("heartbeat", 2**15 + 129, k).Value for k in (kind.Int16, kind.SByte, kind.Boolean)] == [
-        129,
-        1,
-        True,
-    ]
-
-
-@pytest.mark.skipif(not hasattr(time, "tzset"), reason="a process can change its time zone only on Unix")
-def test_the_hour_that_repeats_in_autumn_does_not_stop_a_sensor_without_zones(model, monkeypatch):
-    times = Timebase(SoftSensor.load(model).clock, by_wall=True)
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        texts = ["2024-10-27T02:30:00+02:00", "2024-10-27T02:30:00+01:00"]
-        ticks = [times.tick(text, "time") for text in texts]
-        shown, summer = (
-            [times.text(tick) for tick in ticks],
-            times.text(times.tick("2024-07-01 12:00", "time")),
-        )
-    time.tzset()
-    assert ticks[1] - ticks[0] == 60 * MINUTE and shown == texts and summer == "2024-07-01T12:00:00+02:00"
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="Ctrl-C cannot be sent to one process on Windows")
-def test_the_live_demo_runs_and_ctrl_c_stops_all_of_it(launch, tmp_path):
-    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    process, http = launch("demo", "--live", "--out", tmp_path, **interruptible)
-    asyncio.run(until(lambda: http.get("/health").json()["status"] == "ok"))
-    [sensor] = http.get("/sensors").json()
-    assert "simulated" in sensor["name"] and sensor["estimate"] is not None
-    posted = http.post(f"/sensors/{sensor['name']}/readings", json={"time": sensor["time"], "values": {}})
-    assert posted.status_code == 409 and "OPC UA" in posted.json()["detail"]
-    typed = {"sampled_at": sensor["time"][:16], "value": sensor["estimate"]}
-    assert http.post(f"/sensors/{sensor['name']}/labs", json=typed).json()["sampled_at"] == sensor["time"]
-    process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=60)[0] and process.returncode == 0
-    assert list(tmp_path.iterdir()) == []

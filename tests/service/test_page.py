@@ -77,6 +77,20 @@ def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp
     expect(page.locator("#status")).to_have_text("bad")
 
 
+def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, story):
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    http.post("/sensors/phenol/readings", json=story.readings[:50])
+    page.goto(str(http.base_url))
+    for time in ["2024-02-15T03:00", "2024-01-15T03:00"]:
+        page.get_by_label("Sampled at").fill(time)
+        page.get_by_label("Result", exact=True).fill("< 0,5")
+        page.get_by_role("button", name="Enter").click()
+    expect(page.locator("#answer")).to_contain_text("0.25 at 2024-01-15 03:00")
+    assert len(questions) == len(http.get("/sensors/phenol/labs").json()) == 1
+    assert "later than the last reading" in questions[0]
+
+
 def test_the_trend_opens_on_a_span_that_suits_the_sensor(page, serving, train, plant, tmp_path):
     table, files, rows = plant.process.iloc[:4300].assign(phenol=plant.lab["phenol"]), [], {}
     for period in ("1s", "48h"):

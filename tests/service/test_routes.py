@@ -1,6 +1,7 @@
 """Readings and lab results over HTTP."""
 
 import json
+import shutil
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -61,6 +62,21 @@ def test_one_batch_feeds_many_sensors_or_none(serving, model, other_model, story
     story.assert_replayed(answer["second one"], other_model)
 
 
+def test_a_refused_batch_does_not_make_the_other_sensors_replay_their_journals(
+    serving, model, story, tmp_path
+):
+    with serving(model, shutil.copy(model, tmp_path / "second.softsense")) as http:
+        http.post("/readings", json=dict.fromkeys(["phenol", "second"], story.readings[:10]))
+        engine = http.station["phenol"].replica
+        for wrong in [
+            {**story.readings[row], "values": {"inlet_temp": value}} for row, value in [(10, "hot"), (5, 1)]
+        ]:
+            assert http.post(
+                "/readings", json={"phenol": story.readings[10], "second": wrong}
+            ).is_client_error
+            assert http.station["phenol"].replica is engine
+
+
 def test_results_are_corrected_withdrawn_and_rejected_with_their_reasons(http, story):
     lab = {key: story.labs[2][key] for key in ("sampled_at", "value")}
     http.post(READINGS, json=story.readings[:130])
@@ -92,6 +108,7 @@ def test_operators_freeze_and_reset_lab_updates_and_it_is_recorded(serving, stor
         assert abs(correction(201)) > 1e-6
         http.post("/sensors/phenol/reset")
         assert correction(202) == pytest.approx(0, abs=1e-9)
+        assert [one["outcome"] for one in http.get(LABS).json()] == ["ignored", "accepted", "withdrawn"]
         actions = http.get("/sensors/phenol/actions").json()
     assert [(one["action"], one["by"]) for one in actions] == [
         (a, "127.0.0.1") for a in ("freeze", "unfreeze", "reset")
@@ -214,6 +231,26 @@ def test_times_come_out_in_the_datas_own_clock(serving, train, plant, story, clo
 
 def test_the_newest_results_are_listed_though_they_lie_before_the_trend(http, story):
     story.send(http)
-    assert (
-        http.get("/sensors/phenol/trend?hours=0.01").json()["labs"] == http.get("/sensors/phenol/labs").json()
-    )
+    decided = [one for one in http.get(LABS).json() if one["outcome"] != "pending"]
+    listed = http.get("/sensors/phenol/trend?hours=0.01").json()["labs"]
+    assert len(listed) == len(story.labs) and listed[: len(decided)] == decided
+
+
+def test_the_trend_lists_each_sample_once_however_it_was_named(http, story):
+    http.post(READINGS, json=story.readings[:200])
+    at, value = story.labs[2]["sampled_at"], story.labs[2]["value"]
+    for change, name in [
+        (0, None),
+        (0.01, "FC-1"),
+        (0.02, None),
+        (0.03, "fc-1"),
+        (0.03, None),
+        (0.04, "FC-2"),
+    ]:
+        http.post(LABS, json={"sampled_at": at, "value": value + change, "sample_id": name})
+    http.post(LABS, json={"sampled_at": story.labs[1]["sampled_at"], "value": None, "sample_id": "FC-2"})
+    listed = http.get("/sensors/phenol/trend").json()["labs"]
+    assert [(one["sample_id"].upper(), one["value"], one["outcome"]) for one in listed] == [
+        ("FC-2", None, "withdrawn"),
+        ("FC-1", value + 0.03, "corrected"),
+    ]

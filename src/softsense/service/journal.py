@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from softsense.names import fold
 from softsense.service.database import Database
 from softsense.service.publishing import Published
 
@@ -122,6 +123,25 @@ class Journal:
         query = f"SELECT {_VERDICT} FROM decisions WHERE sensor = ? AND sampled_at BETWEEN ? AND ?"
         rows = self._run(query + " ORDER BY sampled_at DESC, id DESC LIMIT ?", since, until, limit)
         return [Verdict(*row) for row in reversed(rows)]
+
+    def standing(self, limit: int, since: int = EARLIEST) -> list[Verdict]:
+        """Of the last `limit` decisions, the one that stands on each sample, by sampling time."""
+        last = (
+            "SELECT * FROM decisions WHERE sensor = ? AND sampled_at >= ? ORDER BY sampled_at DESC, id DESC"
+        )
+        samples: dict[int, Verdict] = {}
+        places: dict[int | str, int] = {}  # in `samples`, by sampling time and by sample id
+        for row in self._run(f"SELECT {_VERDICT} FROM ({last} LIMIT ?) ORDER BY id", since, limit):
+            new = Verdict(*row)
+            place = places.get(new.sampled_at, len(samples))
+            if new.sample_id:  # as in the engine, two ids are two samples
+                taken = place in samples and samples[place].sample_id
+                place = places.setdefault(fold(new.sample_id), len(samples) if taken else place)
+            places.setdefault(new.sampled_at, place)
+            old = samples.get(place, new)
+            if new.outcome != "repeated" or old.outcome in ("pending", "repeated"):
+                samples[place] = new._replace(sample_id=new.sample_id or old.sample_id)
+        return sorted(samples.values(), key=lambda verdict: verdict.sampled_at)
 
     def snapshot(self) -> Snapshot | None:
         """The latest snapshot."""

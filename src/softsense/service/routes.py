@@ -17,12 +17,13 @@ from softsense.service.journal import EARLIEST, LATEST
 from softsense.service.replica import Reading
 from softsense.service.schemas import Readings
 from softsense.service.station import Station
-from softsense.service.times import Timebase
+from softsense.service.times import Timebase, Wall
 
 _READINGS: TypeAdapter[Readings] = TypeAdapter(Readings)
 _ONE = {"$ref": "#/components/schemas/Reading"}
 _SCHEMA = {"oneOf": [_ONE, {"type": "array", "items": _ONE}]}
 _INLINE_BYTES = 4096
+_CLOCKS_DIFFER = 600 * SECOND
 _MOST_ROWS = 100_000
 Limit = Annotated[int, Query(ge=1, le=_MOST_ROWS, description="The most rows to give. The last are kept.")]
 
@@ -88,7 +89,7 @@ def add_feeding_routes(router: APIRouter, station: Station) -> None:
         """Report, correct or withdraw one lab result, or a list of them."""
         times = station[name].times
         verdicts = station.report(
-            name, [_report(lab, at, times) for at, lab in _each(body)], _caller(request)
+            name, [_report(lab, at, times, station.wall) for at, lab in _each(body)], _caller(request)
         )
         return reply(_like(body, [views.decision(verdict, times) for verdict in verdicts]))
 
@@ -169,11 +170,14 @@ def _like(body: object, answers: Sequence[object]) -> object:
     return answers if isinstance(body, list) else answers[0]
 
 
-def _report(lab: schemas.Lab, at: str, times: Timebase) -> dict[str, Any]:
+def _report(lab: schemas.Lab, at: str, times: Timebase, wall: Wall) -> dict[str, Any]:
     sampled = times.tick(lab.sampled_at, f"{at}sampled_at")
     reported = None if lab.reported_at is None else times.tick(lab.reported_at, f"{at}reported_at")
     if reported is not None and reported < sampled:
         raise DataError(f"{at}reported_at: {lab.reported_at} is before sampled_at, {lab.sampled_at}.")
+    # On the data's clock a result may wait for its readings. By the wall clock it would wait in vain.
+    if times.by_wall and sampled > wall.now() + times.shift + _CLOCKS_DIFFER:
+        raise DataError(f"{at}sampled_at: {lab.sampled_at} is in the future. Check its day, month and zone.")
     return {"sampled_at": sampled, "reported_at": reported, "value": lab.value, "sample_id": lab.sample_id}
 
 

@@ -28,7 +28,7 @@ class Runner:
 
     def __init__(self, journal: Journal, model: Model, settings: ServeSettings, wall: Wall) -> None:
         self.name, self.journal, self.wall = journal.sensor, journal, wall
-        self.referee, self._by_wall = Referee(journal, wall), settings.on_opcua(self.name)
+        self._referee, self._by_wall = Referee(journal, wall), settings.on_opcua(self.name)
         own = settings.sensor(self.name)
         minute = SECOND if model.sensor.clock.kind == "rows" else _MINUTE  # with no clock, a row is a minute
         hold, ramp = own.hold or settings.hold, own.ramp or settings.ramp or "0s"
@@ -64,6 +64,14 @@ class Runner:
         self.replica, self.times = replica, Timebase(replica.clock, self._by_wall)
         self.tell(kind, details, source)
 
+    def expect(self, readings: Sequence[Reading]) -> bool:
+        """Note that these readings were sent, taken or not, and say whether they look sure to be taken."""
+        if not readings:
+            return True
+        self._referee.hear(readings[-1][0], self.replica)
+        has_text = any(str in map(type, values.values()) for _, values in readings)
+        return readings[0][0] > self.replica.time and not has_text
+
     def feed(self, readings: Sequence[Reading]) -> list[Published]:
         """What is published for each reading. One that was sent before gets the same answer again."""
         answers: list[Published] = []
@@ -86,7 +94,8 @@ class Runner:
     def tell(self, kind: str, details: dict[str, Any], source: str) -> Verdict | None:
         """Take in a lab report, for which there is a verdict, or an action."""
         if kind != "lab":
-            log.info("%s: %s %s (%s)", self.name, kind, details or "", source)
+            said = "".join(f" {key} {value}" for key, value in details.items())
+            log.info("%s: %s%s, by %s", self.name, kind, said, source)
         return self._take(Event(kind, details, source, self.wall.now()))
 
     def set_aside(self, after: int, source: str, ousted_by: int | None = None) -> None:
@@ -94,17 +103,14 @@ class Runner:
 
         The readings stay on record, among the actions.
         """
-        journal, times, now = self.journal, self.times, self.wall.now()
+        journal, text, now = self.journal, self.times.text, self.wall.now()
         kept = at = max(journal.arrivals(1, after), default=EARLIEST)
         while readings := journal.readings(at, LATEST, LONGEST_RUN):
+            # A run that fits in one part can be brought back, if what ousted it proves wrong in turn.
             journal.note("set aside", (ousted_by, readings) if at == kept else None)
             for at, values in readings:
-                journal.add_event(
-                    Event("set aside", {"time": times.text(at), "values": values}, source, now, kept)
-                )
-            log.warning(
-                "%s: readings from %s to %s are set aside", self.name, *map(times.text, (readings[0][0], at))
-            )
+                journal.add_event(Event("set aside", {"time": text(at), "values": values}, source, now, kept))
+            log.warning("%s: readings from %s to %s are set aside", self.name, text(readings[0][0]), text(at))
         self.rewinds += 1
         events = journal.cut(kept)
         self.restore(self.model)
@@ -120,9 +126,9 @@ class Runner:
         """Make room for a reading that does not simply follow the last one, or refuse it."""
         last, text = self.replica.time, self.times.text
         ousted_by, aside = self.journal.fact("set aside") or (None, [])
-        if (sound := self.referee.last_sound(tick, self.replica)) < last:
+        if (sound := self._referee.last_sound(tick, self.replica)) < last:
             self.set_aside(sound, "service", tick)
-        elif ousted_by == last and self.referee.was_right_after_all(aside[-1][0], tick, self.replica):
+        elif ousted_by == last and self._referee.was_right_after_all(aside[-1][0], tick, self.replica):
             self.set_aside(last - 1, "service")
             self._advance(aside)
         elif self.journal.published(1, tick, tick):
@@ -162,13 +168,17 @@ class Runner:
         self.journal.save_snapshot(self.replica.snapshot())
         if earlier != EARLIEST:
             # Retention runs on the wall clock, and a new model's needs on the data's, from the snapshot
-            # before this one. So neither wrong timestamps nor a clock set wrong can wipe the journal.
+            # before this one. So both clocks must be wrong to prune too early, and even then it goes slowly.
             needed = earlier - live.memory - live.horizon
             self.journal.prune(needed, self.wall.now() - self._retention, 4 * SNAPSHOT_EVERY)
 
     def _take(self, event: Event) -> Verdict | None:
         event = event._replace(after=self.replica.time)
         decision = self.replica.apply(event._replace(id=self.journal.add_event(event)))
+        if event.kind == "reset":
+            used = [one for one in self.journal.standing(LATEST) if one.outcome in ("accepted", "corrected")]
+            forgotten = [one._replace(outcome="withdrawn", reason="forgotten at a reset") for one in used]
+            self.journal.add_verdicts(forgotten, event.after)
         if decision is None:
             return None
         self._record([decision] if decision.outcome == "pending" else self.replica.decisions())

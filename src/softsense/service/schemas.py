@@ -156,7 +156,7 @@ class Action(BaseModel):
 
 
 class Trend(BaseModel):
-    """Enough of the recent past to draw."""
+    """Enough of the recent past to draw, with the decision that stands on each lab sample."""
 
     estimates: list[Estimate]
     labs: list[Decision]

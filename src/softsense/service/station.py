@@ -61,10 +61,9 @@ class Station:
 
     def feed(self, readings: Mapping[str, Sequence[Reading]]) -> dict[str, list[Published]]:
         """Give each sensor its readings. All are on the disk when this returns, or none are."""
-        with self._changing(readings) as runners:
-            for runner in runners:  # all of them, before any can refuse its part
-                for time, _ in readings[runner.name][-1:]:
-                    runner.referee.hear(time, runner.replica)
+        with self._changing(readings) as fed:
+            # The doubtful go first, since every engine that stepped before a refusal has to be restored.
+            runners = sorted(fed, key=lambda runner: runner.expect(readings[runner.name]))
             return {runner.name: runner.feed(readings[runner.name]) for runner in runners}
 
     def report(

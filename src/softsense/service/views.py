@@ -63,7 +63,7 @@ def sensor(station: Station, name: str) -> Json:
 def trend(runner: Runner, span: int) -> Json:
     """The last `span` ticks: every row if they are few, or else the last in each of many equal steps."""
     if (last := runner.last) is None:
-        return {"estimates": [], "labs": [decision(v, runner.times) for v in runner.journal.verdicts(100)]}
+        return {"estimates": [], "labs": [decision(v, runner.times) for v in runner.journal.standing(100)]}
     start = last.time - span
     rows = runner.journal.published(_TREND_POINTS + 1, start, last.time)
     if len(rows) > _TREND_POINTS:
@@ -75,7 +75,7 @@ def trend(runner: Runner, span: int) -> Json:
         edges = range(first + -first % step, last.time + step, step)
         rows = [row for edge in edges for row in runner.journal.published(1, edge - step + 1, edge)]
     # The newest results are listed even where they lie before the trend's start.
-    labs = max(runner.journal.verdicts(2000, start), runner.journal.verdicts(100), key=len)
+    labs = max(runner.journal.standing(2000, start), runner.journal.standing(100), key=len)
     return {
         "estimates": [estimate(row, runner.times) for row in rows],
         "labs": [decision(verdict, runner.times) for verdict in labs],

@@ -18,6 +18,7 @@ async function call(path, body, patience = 10e3) {
 
 const route = (sensor, what) => `sensors/${encodeURIComponent(sensor.name)}/${what}`;
 const when = time => typeof time === "string" ? time.slice(0, 19).replace("T", " ") : time === null ? "none" : `row ${time}`;
+const inField = time => typeof time === "string" ? time.slice(0, 16) : time;
 const outcome = lab => [lab.outcome, lab.reason].filter(Boolean).join(": ");
 const isTrouble = lab => ["rejected", "ignored"].includes(lab.outcome);
 
@@ -45,7 +46,7 @@ function showList(sensors) {
     showStatus(status, sensor.status);
     value.textContent = `${text.value} ${sensor.unit ?? ""}`;
     band.textContent = sensor.estimate === null ? "" : text.band;
-    reason.textContent = sensor.reason;
+    reason.textContent = [sensor.reason, sensor.frozen && "lab updates are frozen"].filter(Boolean).join("; ");
     button.setAttribute("aria-current", sensor.name === shown.name);
     button.onclick = () => { location.hash = new URLSearchParams({ sensor: sensor.name }); };
   });
@@ -72,16 +73,6 @@ function showSensor(sensor) {
   $("freeze").textContent = sensor.frozen ? "Resume updates" : "Freeze updates";
   $("model").textContent = `${sensor.model.slice(0, 8)}, trained until ${when(sensor.trained_until)}`;
   $("rollback").disabled = !sensor.previous_model;
-}
-
-// The standing decision on each sample.
-function standing(labs) {
-  const latest = new Map();
-  for (const lab of labs) {
-    const key = JSON.stringify(lab.sample_id ?? [lab.sampled_at]);
-    if (lab.outcome !== "repeated" || (latest.get(key)?.outcome ?? "pending") === "pending") latest.set(key, lab);
-  }
-  return [...latest.values()];
 }
 
 function showResults(labs) {
@@ -112,7 +103,7 @@ async function send(what, body) {
       tell(`${value} at ${when(answer.sampled_at)}: ${outcome(answer)}`, isTrouble(answer));
       if (!isTrouble(answer)) form.reset();  // otherwise it stays, to be put right
     } else {
-      tell(what === "reset" ? "Reset. From the next reading, the results so far no longer correct the estimate." : "");
+      tell(what === "reset" ? "Reset. It takes effect at the next reading." : "");
     }
   } catch (error) {
     tell(`Not confirmed. ${error.message}`, true);
@@ -135,7 +126,7 @@ async function swap(what, question) {
 
 function correct(lab) {
   const { sampled_at, value, sample_id } = form.elements;
-  sampled_at.value = typeof lab.sampled_at === "string" ? lab.sampled_at.slice(0, 16) : lab.sampled_at;
+  sampled_at.value = inField(lab.sampled_at);
   sample_id.value = lab.sample_id ?? "";
   correcting = { typed: sampled_at.value, exact: lab.sampled_at };  // the field drops seconds, and the zone
   value.focus();
@@ -147,13 +138,18 @@ function withdraw({ sampled_at, sample_id }) {
 
 form.onsubmit = event => {
   event.preventDefault();
-  const { sampled_at, value, sample_id } = Object.fromEntries(new FormData(form)), text = value.trim();
-  const number = Number(text.replace(",", "."));
+  const { sampled_at, value, sample_id } = Object.fromEntries(new FormData(form));
+  const [, beyond, text] = value.trim().match(/^([<>]?)\s*(.*)/), number = Number(text.replace(",", "."));
   if (!text || !Number.isFinite(number)) return tell(`"${value}" is not a number.`, true);
   if (/^-?[1-9]\d{0,2},\d{3}$/.test(text)) return tell(`"${text}" could be ${number} or ${text.replace(",", "")}. Type one of those.`, true);
+  const ahead = shown.time !== null && (shown.clock === "rows" ? Number(sampled_at) > shown.time : sampled_at > shown.time);
+  if (ahead && !confirm(`That is later than the last reading, at ${when(shown.time)}. Is the sampling time right?`)) return;
   const time = sampled_at === correcting?.typed ? correcting.exact : sampled_at;
-  send("labs", { sampled_at: time, value: number, sample_id: sample_id.trim() || null });
+  // As in lab files, a result below a limit counts as half of it, and one above as the limit.
+  send("labs", { sampled_at: time, value: beyond === "<" ? number / 2 : number, sample_id: sample_id.trim() || null });
 };
+// The browser's picker would start from today, which the sensor's clock need not be near.
+form.elements.sampled_at.onfocus = ({ target }) => { target.value ||= inField(shown.time); };
 form.onreset = () => { correcting = null; };
 $("freeze").onclick = () => send(shown.frozen ? "unfreeze" : "freeze", {});
 $("reset").onclick = () => confirm(`Forget every lab result that ${shown.name} has learned since training?`) && send("reset", {});
@@ -183,9 +179,9 @@ async function refresh() {
     $("screen").hidden = false;
     showAll();
     const minutes = $("span").value;
-    const trend = await call(route(shown, `trend?hours=${minutes / 60}`)), labs = standing(trend.labs);
+    const { estimates, labs } = await call(route(shown, `trend?hours=${minutes / 60}`));
     if (turn !== latest) return;
-    drawTrend($("trend"), shown, trend.estimates, labs, minutes);
+    drawTrend($("trend"), shown, estimates, labs, minutes);
     showResults(labs);
     alarm = health.faults.join(". ");
   } catch {

@@ -12,7 +12,7 @@ from softsense.report.drawing import peaks
 from softsense.scoring import review
 from softsense.settings.base import seconds
 from softsense.settings.config import load_config
-from softsense.simulate import linear_plant
+from softsense.simulate import graded_plant, linear_plant
 
 QUICK = {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5}
 
@@ -106,6 +106,15 @@ def test_regimes_are_drawn_with_weights_that_sum_to_one(awkward):
     assert "&lt;u&gt;I/O Timeout&lt;/u&gt;" in awkward.body
 
 
+def test_gains_that_differ_by_grade_are_given_for_each_regime(write):
+    plant = graded_plant(period="15min")
+    page = write(backtest(plant.process, plant.lab, target=plant.target, paper=QUICK))
+    table = re.search(r'id="regime-gains".*?</table>', page.body, re.S)[0]
+    for tag in ("TI101", "FI106", "PI107"):
+        shown = re.findall(r">([-+][\d.]+)<", re.search(rf"<th>{tag}</th>.*?</tr>", table, re.S)[0])
+        assert sorted(map(float, shown)) == pytest.approx(sorted(plant.gains[tag]), rel=0.3)
+
+
 def test_a_year_of_minutes_stays_under_10_mb_and_keeps_its_peaks(write):
     times = pd.date_range("2023-01-01", periods=525_600, freq="min")
     rng = np.random.default_rng(0)
@@ -152,3 +161,15 @@ def test_a_missing_folder_is_named_and_nothing_is_left(page, tmp_path):
     with pytest.raises(SettingsError, match="nowhere"):
         write_report(page.result, tmp_path / "nowhere" / "report.html")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_sensor_in_place_of_a_backtest_is_sent_to_review(page, tmp_path):
+    with pytest.raises(ValueError, match=r"not on a SoftSensor.*review\("):
+        write_report(page.result.sensor, tmp_path / "report.html")
+
+
+def test_a_report_does_not_replace_a_data_file(page, tmp_path):
+    (tmp_path / "lab.csv").write_text("time,y\n")
+    with pytest.raises(SettingsError, match=r"lab\.csv"):
+        write_report(page.result, tmp_path / "lab.csv")
+    assert (tmp_path / "lab.csv").read_text() == "time,y\n"

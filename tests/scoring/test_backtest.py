@@ -6,6 +6,7 @@ import pytest
 
 from softsense import SoftSensor, backtest
 from softsense.errors import DataError
+from softsense.plantdata import Export
 from softsense.scoring import review
 
 METHODS = ["auto", "paper", "knn", "single", "hold", "average", "pls+bias", "lwpls"]
@@ -265,3 +266,19 @@ def test_the_baselines_learn_from_no_result_that_the_config_calls_impossible(pla
     lab.loc[lab.index[[70, 75, 80]], "y"] = 0.0  # a lab's mark for "not measured"
     told, clean = (score(lab=each, bounds=(1, 50), until=lab.index[84]) for each in (lab, lab[lab["y"] > 0]))
     pd.testing.assert_frame_equal(told.results[METHODS[-3:]], clean.results[METHODS[-3:]])
+
+
+def test_a_copy_of_the_lab_in_another_unit_is_named_and_an_analyser_is_not(plant, score):
+    y = plant[1]["y"].reindex(plant[0].index).fillna(20 + plant[0]["c"])
+    noise = 0.3 * np.random.default_rng(5).normal(size=len(y))
+    result = score(plant[0].assign(fahrenheit=(1.8 * y + 32).round(1), analyser=y + noise), method="single")
+    assert result.copies == ("fahrenheit",)
+    assert result.concerns[0].startswith("fahrenheit follows the lab results too exactly")
+
+
+def test_an_error_in_percent_is_not_taken_for_a_relative_one(plant, score):
+    result = score(lab=Export(plant[1], units={"y": "%"}), method="single")
+    assert f"was {result.table()['RMSE'].iloc[0]} %-points" in result.verdict
+    assert float(result.table()["MAXE"].iloc[0].removesuffix("%")) == pytest.approx(
+        100 * result.scores["maxe"].iloc[0], rel=0.05
+    )

@@ -38,7 +38,9 @@ def residuals(result: Backtest) -> Chart:
         dots(stamps(sound.index, clock), sound["error"].to_numpy(), "Error", BLUE),
         drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
     ]
-    errors = axis(named("Estimate minus lab", result.unit), range=ends, zeroline=True, zerolinecolor=GREY)
+    errors = axis(
+        named("Estimate minus lab", result.error_unit), range=ends, zeroline=True, zerolinecolor=GREY
+    )
     return drawing.chart(traces, 290, xaxis=drawing.time_axis(clock), yaxis=errors)
 
 
@@ -56,7 +58,7 @@ def error_by_age(result: Backtest) -> Chart:
         traces,
         370,
         xaxis=axis(f"Time since the last known result was sampled ({unit})", rangemode="tozero"),
-        yaxis=axis(named("RMSE", result.unit), rangemode="tozero"),
+        yaxis=axis(named("RMSE", result.error_unit), rangemode="tozero"),
     )
 
 
@@ -68,7 +70,9 @@ def lab_rates(result: Backtest) -> Chart:
         | {"textposition": "outside", "cliponaxis": False}
         for column, name, colour in [("rmse", "Sensor", BLUE), ("hold", "Hold the last lab result", ORANGE)]
     ]
-    return drawing.chart(traces, 270, xaxis=axis("Lab results given"), yaxis=axis(named("RMSE", result.unit)))
+    return drawing.chart(
+        traces, 270, xaxis=axis("Lab results given"), yaxis=axis(named("RMSE", result.error_unit))
+    )
 
 
 def _split(result: Backtest) -> tuple[pd.DataFrame, pd.DataFrame]:

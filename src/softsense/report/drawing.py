@@ -8,6 +8,7 @@ import pandas as pd
 
 from softsense.clock import Clock
 from softsense.engine.model import Floats
+from softsense.names import with_unit
 from softsense.scoring.ledger import Ints
 
 Chart = dict[str, Any]
@@ -24,7 +25,7 @@ def text(words: object) -> str:
 
 
 def named(name: str, unit: str | None) -> str:
-    return text(f"{name} ({unit})" if unit else name)
+    return text(with_unit(name, unit))
 
 
 def axis(title: str = "", **more: Any) -> Chart:

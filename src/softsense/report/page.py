@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from softsense.atomic import replacing
 from softsense.engine.model import Z95, Progress
+from softsense.errors import SoftSenseError
 from softsense.report import learned, tables
 from softsense.report.charts import backtest_charts
 from softsense.scoring import Backtest, wording
@@ -21,6 +22,11 @@ def write_report(
     result: Backtest, path: str | Path, progress: Progress | None = None, *, subtitle: str = ""
 ) -> None:
     """Write the report on a backtest, whole or not at all. `subtitle` is a line to put under its title."""
+    if not isinstance(result, Backtest):
+        raise SoftSenseError(
+            f"A report is written on a backtest, not on a {type(result).__name__}. "
+            "Pass the result of backtest(...), or of softsense.scoring.review(sensor, process, lab)."
+        )
     tell = progress or (lambda fraction, what: None)
     tell(0.0, "Replaying with fewer lab results")
     charts = backtest_charts(result)
@@ -53,7 +59,7 @@ def write_report(
         responses=list(responses),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
-    with replacing(path) as temporary:
+    with replacing(path, like=".html") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
     tell(1.0, "Writing the report")
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from softsense.names import with_unit
 from softsense.plantdata import Export
+from softsense.report.learned import telling_inputs
 from softsense.scoring import Backtest
 from softsense.scoring.wording import count, fact, moment, number, percent
 
@@ -23,9 +25,13 @@ def regimes(result: Backtest) -> pd.DataFrame:
     names = sorted(result.sensor.gains().index, key=lambda name: name not in mentioned)[:_REGIME_INPUTS]
     columns = [("Share", table.iloc[:, 0].map(percent))]
     for name, values in [(result.target, table.iloc[:, 1]), *means.filter(names).items()]:
-        title = f"{name} ({units[name]})" if units.get(name) else name
-        columns.append((title, values.map(lambda value: number(value, 4))))
+        columns.append((with_unit(name, units.get(name)), values.map(lambda value: number(value, 4))))
     return pd.DataFrame({"Set apart by": table.iloc[:, -1], **dict(columns)}).rename_axis("Regime")
+
+
+def regime_gains(result: Backtest) -> pd.DataFrame:
+    table = result.sensor.regime_gains().loc[telling_inputs(result.sensor.gains())]
+    return table.map(number, figures=2, sign="+").add_prefix("Regime ").rename_axis("Input")
 
 
 def lab_rates(result: Backtest) -> pd.DataFrame:

@@ -10,15 +10,9 @@ from numpy.typing import NDArray
 
 from softsense.clock import NEVER
 from softsense.engine.model import Flags, Floats
+from softsense.sensor.reporting import identities
 
 Ints = NDArray[np.int64]
-
-
-def identities(reports: pd.DataFrame) -> Ints:
-    """A number for each report, shared by the reports of one result: by sample id, or else by time."""
-    named = pd.factorize(reports["sample_id"])[0]
-    timed = pd.factorize(reports["sampled_at"])[0]
-    return np.asarray(np.where(named >= 0, len(reports) + named, timed), np.int64)
 
 
 @dataclass(frozen=True)

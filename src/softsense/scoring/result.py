@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from softsense.names import with_unit
 from softsense.scoring import studies, verdict
 from softsense.scoring.measures import score
 from softsense.scoring.suspects import suspects_dominate
@@ -33,6 +34,8 @@ class Backtest:
     """Every result as finally corrected, the training period's too, and why any is suspect."""
     replay: Replay
     trial: Trial
+    copies: tuple[str, ...]
+    """The inputs that look like the lab's own results."""
     remarks: tuple[str, ...]
 
     @property
@@ -42,6 +45,11 @@ class Backtest:
     @property
     def unit(self) -> str:
         return self.sensor.units.get(self.target, "")
+
+    @property
+    def error_unit(self) -> str:
+        """An error of "1 %" would be read as one part in a hundred."""
+        return "%-points" if self.unit == "%" else self.unit
 
     @property
     def method(self) -> str:
@@ -59,10 +67,10 @@ class Backtest:
 
     @property
     def heading(self) -> str:
+        trained = count(self.tested.summary()["results"], "lab result")
         return (
-            f"{self.target}{f' ({self.unit})' * bool(self.unit)}: trained on "
-            f"{count(self.tested.summary()['results'], 'lab result')} "
-            f"before {moment(self.until, self.sensor.clock)}, scored on {len(self.results):,} after"
+            f"{with_unit(self.target, self.unit)}: trained on the data before "
+            f"{moment(self.until, self.sensor.clock)} ({trained}), scored on {len(self.results):,} after"
         )
 
     @property
@@ -73,7 +81,7 @@ class Backtest:
     @cached_property
     def findings(self) -> tuple[str, ...]:
         """What the scores show, and how surely, point by point."""
-        return tuple(verdict.findings(self.scores, self.judged, self.unit))
+        return tuple(verdict.findings(self.scores, self.judged, self.error_unit))
 
     @property
     def verdict(self) -> str:
@@ -84,7 +92,8 @@ class Backtest:
     def concerns(self) -> tuple[str, ...]:
         """Whatever should stop deployment until it is understood."""
         return (
-            *verdict.concerns(self.scores, self.judged, self._sound[1], self.unit),
+            *verdict.leaks(self.copies),
+            *verdict.concerns(self.scores, self.judged, self._sound[1], self.error_unit),
             *verdict.doubts(self.estimates),
             *verdict.contradictions(self.sensor.gains()),
         )

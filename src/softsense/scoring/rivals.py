@@ -1,7 +1,6 @@
 """The other methods' estimates of a trial's results."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +61,7 @@ def paper_methods(trial: Trial, notes: list[str], progress: Progress) -> Iterato
             yield entrant(rival, trial.run(rival, stage(own, 0.8, 1)), trial)
 
 
-def standard_practice(trial: Trial, notes: list[str]) -> Iterator[Entrant]:
+def standard_practice(trial: Trial, inputs: Floats, notes: list[str]) -> Iterator[Entrant]:
     """The baselines. How each PLS was tuned is added to `notes`."""
     records, settings = trial.records, trial.records.settings
 
@@ -72,7 +71,6 @@ def standard_practice(trial: Trial, notes: list[str]) -> Iterator[Entrant]:
     yield baseline("hold", trial.held)
     # What the config tells the sensor, the baselines are told too.
     ledger = trial.ledger.take(np.array([not settings.impossible(y) for y in trial.ledger.value.tolist()]))
-    inputs = replace(records).inputs.to_numpy()  # of a copy, so that the result does not keep them in memory
     rows = records.times.searchsorted(ledger.sampled, "right") - 1
     running = np.isfinite(inputs[rows]).mean(axis=1) >= 0.5
     ledger = ledger.take((rows >= 0) & running & (ledger.sampled - records.times[rows] <= trial.gap))

@@ -16,7 +16,7 @@ from softsense.plantdata import Sources
 from softsense.scoring.measures import ENOUGH, score
 from softsense.scoring.result import Backtest
 from softsense.scoring.rivals import entrant, paper_methods, stage, standard_practice
-from softsense.scoring.suspects import judge_entries
+from softsense.scoring.suspects import judge_entries, lookalikes
 from softsense.scoring.trial import Trial, default_split
 from softsense.scoring.wording import moment
 from softsense.sensor import Records, SoftSensor
@@ -108,7 +108,9 @@ def _backtest(trial: Trial, sensor: SoftSensor | None, progress: Progress | None
     entrants = [entrant(sensor, ours, trial), *paper_methods(trial, notes, stage(progress, 0.6, 0.95))]
     last = stage(progress, 0.95, 1, "Comparing: standard practice")
     last(0, "")
-    entrants += standard_practice(trial, notes)
+    inputs = replace(records).inputs  # of a copy, so that the result does not keep them in memory
+    entrants += standard_practice(trial, inputs.to_numpy(), notes)
+    copies = lookalikes(inputs.iloc[trial.rows], trial.values)
     last(1, "")
 
     results = labs.iloc[trial.entries][["value", "rejected", "suspect", "reason"]].assign(
@@ -123,4 +125,4 @@ def _backtest(trial: Trial, sensor: SoftSensor | None, progress: Progress | None
     )
     during = (ledger.sampled >= records.times[0]) & (ledger.sampled <= records.times[-1] + trial.gap)
     labs = labs[during & (ledger.replaced == NEVER)]
-    return Backtest(sensor, sensor, scores, results, labs, replay, trial, tuple(notes))
+    return Backtest(sensor, sensor, scores, results, labs, replay, trial, copies, tuple(notes))

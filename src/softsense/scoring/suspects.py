@@ -1,12 +1,15 @@
-"""Lab results that may be the lab's mistake. They are scored like any other, but the reader is told."""
+"""What would make the scores mean little: a result that is the lab's mistake, or a tag that is its copy."""
 
 import numpy as np
 import pandas as pd
 
+from softsense.engine.model import Floats
 from softsense.scoring.trial import Trial
 from softsense.sensor import Replay, SoftSensor
 
 _FAR = 3  # ranges of the training results, from their middle
+_ALIKE = 0.03  # of the usual change between results: less than any lab's own noise
+_LEAST_CHANGES = 10
 
 
 def judge_entries(trial: Trial, replay: Replay, sensor: SoftSensor) -> pd.DataFrame:
@@ -28,3 +31,14 @@ def suspects_dominate(results: pd.DataFrame, method: str) -> bool:
     """Whether a few suspect results account for most of the sensor's squared error."""
     squares, suspect = (results[method] - results["value"]) ** 2, results["suspect"]
     return bool(squares[suspect].sum() > 0.5 * squares.sum() and suspect.mean() < 0.2)
+
+
+def lookalikes(inputs: pd.DataFrame, values: Floats) -> tuple[str, ...]:
+    """The inputs, given at each result, that change in exact proportion to it: copies, in any unit."""
+    changes = np.diff(values)
+    moves, changes = inputs.diff().iloc[1:][changes != 0], changes[changes != 0]
+    if len(changes) < _LEAST_CHANGES:
+        return ()
+    implied = moves / moves.div(changes, axis=0).median()
+    misfit = implied.sub(changes, axis=0).abs().median()
+    return tuple(misfit.index[misfit < _ALIKE * np.median(np.abs(changes))])

@@ -1,6 +1,7 @@
 """The rules for every method: where training ends, which results are scored, and at which rows."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from softsense.clock import NEVER, SECOND
 from softsense.engine.model import Flags, Floats, Progress
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
-from softsense.scoring.ledger import Ints, Ledger, identities
+from softsense.scoring.ledger import Ints, Ledger
 from softsense.scoring.wording import count, moment
 from softsense.sensor import Records, SoftSensor
+from softsense.sensor.reporting import identities
 
 _TRAINING_SHARE = 0.7
 
@@ -98,11 +100,10 @@ class Trial:
 
     def estimated_by(self, sensor: SoftSensor, estimates: pd.DataFrame) -> Self:
         """The trial on those results for which the sensor had a current estimate."""
-        gap = sensor.fitted.timing.gap
         kept = estimates["estimate"].notna().to_numpy()[self.rows]
-        kept = kept & (self.ledger.sampled[self.entries] - self.at <= gap)
+        kept = kept & (self.ledger.sampled[self.entries] - self.at <= sensor.gap)
         return replace(
-            self, entries=self.entries[kept], rows=self.rows[kept], missing=int(sum(~kept)), gap=gap
+            self, entries=self.entries[kept], rows=self.rows[kept], missing=int(sum(~kept)), gap=sensor.gap
         )
 
     def require_results(self) -> None:
@@ -128,9 +129,13 @@ class Trial:
         """The same trial if, after training, the lab had reported only every so many results."""
         ledger, reports = self.ledger, self.records.results
         results = pd.unique(ledger.result[ledger.sampled >= self.records.until])
-        skipped = np.isin(identities(reports), np.delete(results, np.s_[first::every]))
+        skipped = np.isin(self._identities, np.delete(results, np.s_[first::every]))
         unheld = np.union1d(self.unheld, np.flatnonzero(skipped))
         return replace(self, records=replace(self.records, results=reports[~skipped]), unheld=unheld)
+
+    @cached_property
+    def _identities(self) -> Ints:
+        return identities(self.records.results)
 
     @property
     def given(self) -> int:

@@ -87,6 +87,14 @@ def concerns(scores: pd.DataFrame, judged: pd.DataFrame, results: pd.DataFrame, 
         yield f"The sensor reads {side} by {amount(abs(ours.bias), unit)} on average."
 
 
+def leaks(copies: tuple[str, ...]) -> Iterator[str]:
+    for tag in copies:
+        yield (
+            f"{tag} follows the lab results too exactly to be a measurement. If it is their copy, it will "
+            "not be there in time, and these scores mean nothing. Leave it out with --exclude."
+        )
+
+
 def doubts(estimates: pd.DataFrame) -> Iterator[str]:
     """A sensor that scores well is of little use to operators or a controller if it seldom says `good`."""
     given = estimates[~estimates["training"] & (estimates["status"] != "bad")]

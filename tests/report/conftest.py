@@ -38,10 +38,10 @@ def write(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def awkward(write):
-    """Names in three scripts and in markup, a time zone, a hole in the export, and several regimes."""
+    """Names in three scripts and in markup, a time zone, holes in the export, and several regimes."""
     plant = linear_plant(days=25, period="30min", n_tags=4, n_relevant=4)
     process = plant.process.set_axis(NAMES, axis=1).tz_localize("Asia/Shanghai")
-    process = process.drop(process["2024-01-21":"2024-01-21"].index)
+    process = process[~process.index.day.isin([5, 21])]
     lab = plant.lab[[plant.target]].set_axis([TARGET], axis=1).tz_localize("Asia/Shanghai")
     dropped = pd.DataFrame({"tag": [NAMES[2]], "reason": ["<u>I/O Timeout</u>"], "cells": [7]})
     export = Export(process, units={NAMES[0]: "<sup>°C</sup>"}, dropped=dropped)

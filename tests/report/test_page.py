@@ -90,6 +90,7 @@ def test_the_band_of_the_errors_stops_at_a_hole_too(awkward):
     trace = awkward.trace("residuals", "95% interval")
     drawn = ~np.isnan(np.diff(trace["y"]))
     assert np.abs(np.diff(pd.to_datetime(trace["x"], format="ISO8601")))[drawn].max() == pd.Timedelta("4h")
+    assert min(trace["x"]) >= str(awkward.result.until.date())
 
 
 def test_no_dead_time_is_given_for_a_response_that_is_only_noise(write):

@@ -282,3 +282,11 @@ def test_an_error_in_percent_is_not_taken_for_a_relative_one(plant, score):
     assert float(result.table()["MAXE"].iloc[0].removesuffix("%")) == pytest.approx(
         100 * result.scores["maxe"].iloc[0], rel=0.05
     )
+
+
+def test_a_long_test_withholds_results_from_every_turn(score):
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame({"a": rng.normal(size=900), "y": 20 + rng.normal(size=450).repeat(2)})
+    table["y"] += 0.01 * rng.normal(size=900)  # every second result tells nothing new
+    hold = score(table, None, lab_delay=1, until=100, method="single").lab_rates["hold"]
+    assert hold["Half"] / hold["All"] == pytest.approx(1.5**0.5, rel=0.08)  # by one turn alone, 1 or 1.41

@@ -34,7 +34,7 @@ def residuals(result: Backtest) -> Chart:
     placed, symbols = drawing.pinned(suspect["error"], ends, "up", "down")
     holes = pd.DataFrame(np.nan, result.estimates.index[result.trial.holes + 1], allowed.columns)
     traces = [
-        drawing.band(pd.concat([holes, allowed]).sort_index(kind="stable"), clock),
+        drawing.band(pd.concat([holes.loc[result.until :], allowed]).sort_index(kind="stable"), clock),
         dots(stamps(sound.index, clock), sound["error"].to_numpy(), "Error", BLUE),
         drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
     ]

@@ -16,6 +16,7 @@ from softsense.scoring import Backtest
 from softsense.scoring.wording import count, fact, moment, number, percent
 
 _REGIME_INPUTS = 4
+_SHOWN_ELSEWHERE = {"target", "inputs", "trained_from", "trained_until"}
 
 
 def regimes(result: Backtest) -> pd.DataFrame:
@@ -77,7 +78,7 @@ def facts(result: Backtest) -> dict[str, str]:
     }
     if result.sensor is not result.tested:
         rows["Saved model trained"] = f"{when(times[0])} to {when(result.sensor.trained_until)}"
-    shown = {key: value for key, value in summary.items() if not key.startswith(("inputs", "trained"))}
+    shown = {key: value for key, value in summary.items() if key not in _SHOWN_ELSEWHERE}
     rows["Model"] = "; ".join(f"{key.replace('_', ' ')}: {fact(value)}" for key, value in shown.items())
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
     return rows | {"Version": f"softsense {version('softsense')} on Python {python_version()}, {libraries}"}

@@ -8,12 +8,12 @@ from softsense.scoring.trial import Trial
 from softsense.sensor import SoftSensor
 
 _RATES = {"All": 1, "Half": 2, "Quarter": 4}
-_PLENTY = 500  # with fewer results, it matters which of them are withheld
+_PLENTY = 500  # with fewer results, it matters which are withheld, so each choice is replayed
 _LEAST_IN_GROUP = 10
 
 
 def replay_with_fewer(sensor: SoftSensor, trial: Trial, results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each scored result in each replay. Each rate is replayed from each possible first result."""
+    """A row for each scored result in each replay."""
     runs = []
     for rate, every in _RATES.items():
         for first in range(every if len(results) < _PLENTY else 1):

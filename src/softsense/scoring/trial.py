@@ -17,6 +17,7 @@ from softsense.sensor import Records, SoftSensor
 from softsense.sensor.reporting import identities
 
 _TRAINING_SHARE = 0.7
+_ROUND = 100  # results
 
 
 def default_split(records: Records) -> int:
@@ -129,7 +130,9 @@ class Trial:
         """The same trial if, after training, the lab had reported only every so many results."""
         ledger, reports = self.ledger, self.records.results
         results = pd.unique(ledger.result[ledger.sampled >= self.records.until])
-        skipped = np.isin(self._identities, np.delete(results, np.s_[first::every]))
+        # The turn moves on now and then, or it could fall on one shift for ever.
+        turns = np.arange(len(results)) - np.arange(len(results)) // _ROUND
+        skipped = np.isin(self._identities, results[turns % every != first])
         unheld = np.union1d(self.unheld, np.flatnonzero(skipped))
         return replace(self, records=replace(self.records, results=reports[~skipped]), unheld=unheld)
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from softsense import read_table
+from softsense import SoftSensor, read_table
 from softsense.errors import DataError
 from softsense.plantdata import align_lab, lab_reports, read_export
 from softsense.settings.reading import ReadSettings
@@ -276,3 +276,11 @@ def test_the_serial_numbers_of_samples_are_not_process_rows(write):
     process = read_export(write("A,B", *(f"{i},1" for i in range(30))))
     with pytest.raises(DataError, match="3 results and no times"):
         align_lab(process, read_export(write("No.,C4", "1,0.5", "2,0.6", "4,0.7"), role="lab"))
+
+
+def test_reporting_times_in_the_process_file_are_not_passed_over(write):
+    path = write("time,A,C4,Reported", f"{D} 06:00,1,0.5,{D} 11:00", f"{D} 07:00,2,0.6,{D} 12:00")
+    with pytest.raises(DataError, match=r"as the lab file too \(--lab\)"):
+        SoftSensor("C4").records(path)
+    records = SoftSensor("C4").records(path, path)
+    assert pd.to_datetime(records.results["reported_at"]).dt.hour.tolist() == [11, 12]

@@ -68,6 +68,8 @@ class Account:
     """Whether some times lack their time of day."""
     epoch: bool = False
     """Whether the times are in UTC, though they show no zone."""
+    unread_reports: bool = False
+    """Whether a table that was read as history has reporting times, which only a lab table keeps."""
     layouts: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -90,8 +92,8 @@ class Account:
 
     def close(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
         """The Export. What the files left open goes in `table.attrs`, so that a plain table keeps it."""
-        doubts = {"dates_only": self.dates_only, "epoch": self.epoch, "mixed_units": self.mixed_units}
-        table.attrs = {name: doubt for name, doubt in doubts.items() if doubt}
+        doubts = ("dates_only", "epoch", "mixed_units", "unread_reports")
+        table.attrs = {name: doubt for name in doubts if (doubt := getattr(self, name))}
         return Export(
             table,
             {tag: unit for tag, unit in self.units.items() if tag in table},

@@ -22,6 +22,11 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     if table[name].dtype != float:
         example = next(iter(table[name].dropna()), "")
         raise DataError(f"{name!r} in {where} holds text, such as {example!r}. The target must be a number.")
+    if "unread_reports" in table.attrs:
+        raise DataError(
+            f"{lab.named('The process table')} says when results were reported, and would show them earlier. "
+            "Give it as the lab file too (--lab), so that those times count."
+        )
     if name in lab.mixed_units:
         raise DataError(f"{lab.mixed_units[name]}. Convert the results to one unit.")
     about = table[name].notna().to_numpy()

@@ -28,6 +28,7 @@ def read_process(found: Timed, settings: ReadSettings, account: Account) -> pd.D
     pieces = []
     for sheet, times in found.items():
         pairs = paired(sheet, times)
+        account.unread_reports |= len(times) > 1 and any(time.column.meaning == "reported" for time in times)
         for time, columns in pairs or [(main_time(sheet, times), [])]:
             pieces += _pieces(time, columns, any(len(own) == 1 for _, own in pairs), settings, account)
     if not (pieces := [piece for piece in pieces if len(piece.ticks)]):

@@ -10,6 +10,7 @@ from softsense.engine.auto.screening import flaw
 from softsense.engine.auto.tracker import MAX_RESULTS
 from softsense.engine.auto.warp import Warp
 from softsense.errors import DataError
+from softsense.sensor.reporting import as_tuples, standing
 
 NUMBERS = ["estimate", "std", "lower", "upper"]
 HOUR = pd.Timedelta("1h")
@@ -282,3 +283,28 @@ def test_a_decimal_point_is_not_moved_to_a_value_never_seen():
     [mean], std = warp.forward(np.array([4.0])), 0.4 / warp.scale
     assert flaw(0.85, mean, std, warp, warp.forward(seen)) == ""
     assert "4.5 would fit" in flaw(0.45, mean, std, warp, warp.forward(seen))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_training_and_the_running_sensor_agree_on_which_results_stand(bench, seed):
+    rng, live = np.random.default_rng(seed), bench.live()
+    live.decisions()
+    times, typical = live.now - pd.to_timedelta([3, 2, 1], "h"), bench.predict()["estimate"][live.now]
+    reports = pd.DataFrame(
+        {
+            "sampled_at": rng.choice(times.as_unit("ns").asi8, 25),
+            "reported_at": live.now.value + np.arange(1, 26),
+            "value": typical + rng.choice([0, 0.01, 0.02, np.nan], 25),
+            "sample_id": rng.choice([None, None, "a", "A", "b", "c"], 25),
+        }
+    )
+    for sampled, reported, value, name in as_tuples(reports):
+        live.observe(pd.Timestamp(sampled), value, pd.Timestamp(reported), name)
+    live.step(live.now + pd.Timedelta("1s"), {})
+    held = live._desk.tracker.state().results
+    new = held[held.serial > len(bench.sensor.fitted.trained.y)]
+    known, _ = standing(reports)
+    values = bench.sensor.fitted.model.warp.back(new.u)
+    assert sorted(zip(new.sampled, values.round(6), strict=True)) == sorted(
+        zip(known.sampled, known.y.round(6), strict=True)
+    )

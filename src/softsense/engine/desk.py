@@ -44,6 +44,7 @@ class Desk:
             if earlier and (repeats(report, earlier) or report.reported <= earlier.reported):
                 return "repeated", "the model was trained on this sample"
         elif repeats(report, earlier):
+            self.book.enter(report, earlier, fitted.timing.horizon)
             return "repeated", "already known"
         elif report.reported < earlier.reported:
             return "ignored", "a later report on this sample is already known"

@@ -119,7 +119,8 @@ class Book:
     def enter(self, report: Report, earlier: Report | None, horizon: int) -> None:
         """Let `report` stand in place of `earlier`, and drop the reports too old to be corrected."""
         if earlier:
-            report = replace(report, sample_id=report.sample_id or earlier.sample_id)
+            name = report.sample_id or earlier.sample_id  # all that a retry can add
+            report = replace(earlier if repeats(report, earlier) else report, sample_id=name)
             for key in _keys(earlier):
                 if self.standing.get(key) == earlier:
                     del self.standing[key]

@@ -68,13 +68,21 @@ def as_tuples(reports: pd.DataFrame) -> list[tuple[int, int, float, Any]]:
     return list(zip(*(reports[name].tolist() for name in names), strict=True))
 
 
+def versions(reports: pd.DataFrame) -> pd.DataFrame:
+    """The reports that are no retries, in the order in which they take effect, each with its `result`."""
+    reports = reports.assign(result=identities(reports)).sort_values(
+        ["reported_at", "sampled_at"], kind="stable"
+    )
+    results, said = reports.groupby("result"), ["sampled_at", "value"]
+    before = results[said].shift(fill_value=NEVER)
+    return reports.assign(sample_id=results["sample_id"].transform("first"))[
+        (reports[said] != before).any(axis=1)
+    ]
+
+
 def standing(reports: pd.DataFrame) -> tuple[Known, dict[str, int]]:
     """The last version of each result, in order of sampling, and the position of each sample id."""
-    reports = reports.assign(result=identities(reports)).sort_values("reported_at", kind="stable")
-    versions = reports.groupby("result")
-    reports = reports.assign(sample_id=versions["sample_id"].transform("first"))
-    reports = reports[reports["value"] != versions["value"].shift()]  # a retry counts once
-    reports = reports.drop_duplicates("result", keep="last").dropna(subset="value")
+    reports = versions(reports).drop_duplicates("result", keep="last").dropna(subset="value")
     reports = reports.sort_values("sampled_at", kind="stable")
     sampled, reported = (reports[name].to_numpy(np.int64) for name in ("sampled_at", "reported_at"))
     ids = {name: serial for serial, name in enumerate(reports["sample_id"]) if isinstance(name, str)}

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -131,6 +132,16 @@ class Book:
             if oldest.reported >= report.reported - horizon and len(self.standing) <= 2 * MAX_ENTRIES:
                 return
             del self.standing[key]
+
+
+def first_reports(reports: Iterable[Report]) -> dict[int, int]:
+    """For each report's serial, that of the first report on the same result. They come in order of effect."""
+    book, first = Book(serial=0), dict[int, int]()
+    for report in reports:
+        earlier = book.find(report)
+        first[report.serial] = first[earlier.serial] if earlier else report.serial
+        book.enter(report, earlier, NEVER)
+    return first
 
 
 def _keys(report: Report) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER, Clock, Ticks
-from softsense.engine.labs import Book, Report
+from softsense.engine.labs import Report, first_reports
 from softsense.engine.model import Known
 from softsense.errors import DataError
 
@@ -54,13 +54,10 @@ def identities(reports: pd.DataFrame) -> Ticks:
     """A number for each report, shared by the reports of one result, as the engine tells them apart."""
     if reports["sample_id"].isna().all():
         return np.asarray(pd.factorize(reports["sampled_at"])[0], np.int64)
-    book, results = Book(serial=0), np.arange(len(reports))
-    entries = enumerate(as_tuples(reports))
-    for report in sorted(Report.of(position, *entry) for position, entry in entries):
-        if earlier := book.find(report):
-            results[report.serial] = results[earlier.serial]
-        book.enter(report, earlier, NEVER)
-    return results
+    first = first_reports(
+        sorted(Report.of(serial, *entry) for serial, entry in enumerate(as_tuples(reports)))
+    )
+    return np.array([first[serial] for serial in range(len(reports))], np.int64)
 
 
 def as_tuples(reports: pd.DataFrame) -> list[tuple[int, int, float, Any]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from softsense.names import fold
+from softsense.engine.labs import Report, first_reports
 from softsense.service.database import Database
 from softsense.service.publishing import Published
 
@@ -129,15 +129,15 @@ class Journal:
         last = (
             "SELECT * FROM decisions WHERE sensor = ? AND sampled_at >= ? ORDER BY sampled_at DESC, id DESC"
         )
+        made = [
+            Verdict(*row)
+            for row in self._run(f"SELECT {_VERDICT} FROM ({last} LIMIT ?) ORDER BY id", since, limit)
+        ]
+        places = first_reports(
+            Report(i, one.sampled_at, i, one.value, one.sample_id) for i, one in enumerate(made)
+        )
         samples: dict[int, Verdict] = {}
-        places: dict[int | str, int] = {}  # in `samples`, by sampling time and by sample id
-        for row in self._run(f"SELECT {_VERDICT} FROM ({last} LIMIT ?) ORDER BY id", since, limit):
-            new = Verdict(*row)
-            place = places.get(new.sampled_at, len(samples))
-            if new.sample_id:  # as in the engine, two ids are two samples
-                taken = place in samples and samples[place].sample_id
-                place = places.setdefault(fold(new.sample_id), len(samples) if taken else place)
-            places.setdefault(new.sampled_at, place)
+        for new, place in zip(made, places.values(), strict=True):
             old = samples.get(place, new)
             if new.outcome != "repeated" or old.outcome in ("pending", "repeated"):
                 samples[place] = new._replace(sample_id=new.sample_id or old.sample_id)

@@ -43,7 +43,8 @@ def main(argv: list[str] | None = None) -> None:
         for name, case in CASES.items()
     }
     ratios["Geometric mean"] = list(np.exp(np.log(list(ratios.values())).mean(axis=0)))
-    print(f"| RMSE over the reference's | {' | '.join(BASELINES.values())} |\n|---|--:|--:|--:|")
+    names = " | ".join(BASELINES[key] for key in ("hold", "pls+bias", "lwpls"))
+    print(f"| RMSE over the reference's | {names} |\n|---|--:|--:|--:|")
     for name, row in ratios.items():
         print(f"| {name} | {' | '.join(f'{ratio:.2f}' for ratio in row)} |")
 

@@ -39,7 +39,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             if (
                 path.samefile(other)
                 if path.exists() and other.exists()
-                else path.resolve() == other.resolve()
+                else os.path.realpath(path) == os.path.realpath(other)
             ):
                 raise SettingsError(f"Will not write {path}: it is also {role}. Choose another name.")
         taken[path] = "another output"

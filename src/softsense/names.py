@@ -16,7 +16,7 @@ def fold(name: object) -> str:
 def same_unit(one: str, other: str) -> bool:
     """Whether two spellings mean one unit, as "deg C" and "°C" do, or "m3/hr" and "m³/h"."""
     a, b = (
-        re.sub(r"deg(rees?)?|(?<=h)r|[^\w/%]", "", normalize("NFKC", unit).casefold())
+        re.sub(r"deg(rees?)?|^o(?=[cf]$)|(?<=h)r|(?!-\d)[^\w/%]", "", normalize("NFKC", unit).casefold())
         for unit in (one, other)
     )
     return a == b

@@ -308,3 +308,39 @@ def test_training_and_the_running_sensor_agree_on_which_results_stand(bench, see
     assert sorted(zip(new.sampled, values.round(6), strict=True)) == sorted(
         zip(known.sampled, known.y.round(6), strict=True)
     )
+
+
+def test_results_at_a_detection_limit_are_neither_held_values_nor_proof_of_a_copy(bench):
+    driver = (bench.process.iloc[:, 0] - bench.process.iloc[:, 0].quantile(0.85)).clip(0)
+    noise = np.random.default_rng(0).normal(1, 0.1, len(driver))
+    lab = (3 * driver * noise).iloc[::8].round(2).to_frame("quality")
+    records = SoftSensor("quality", lab_delay="2h").records(bench.process.assign(dump=driver), lab)
+    assert len(records.results) == len(lab)
+    assert "dump" in records.inputs
+
+
+def test_a_copy_is_found_though_it_starts_late_and_so_is_what_is_made_from_it(bench):
+    copy = bench.lab["quality"].reindex(bench.process.index, method="ffill")
+    process = bench.process.assign(LAB_Q=copy.iloc[1800:])
+    inputs = SoftSensor("quality", derived={"twice": "2 * LAB_Q"}).records(process, bench.lab).inputs
+    assert set(inputs) == set(bench.process)
+
+
+def test_a_retry_without_its_id_is_matched_by_its_value(bench):
+    live = bench.live()
+    value = bench.predict()["estimate"][live.now]
+    for name, result in {"A": value, "B": value + 0.02}.items():
+        live.observe(live.now, result, None, name)
+    assert live.observe(live.now, value + 0.02).outcome == "repeated"
+
+
+@pytest.mark.parametrize("ids", [["s1", "S1"], ["s1", None], [None, "s1"]])
+def test_a_withdrawal_in_a_table_finds_its_result_as_a_live_one_does(bench, ids):
+    at = bench.until + 5 * HOUR
+    reports = {
+        "quality": [bench.plant.truth[at], np.nan],
+        "reported_at": [at + HOUR, at + 2 * HOUR],
+        "sample_id": ids,
+    }
+    labs = bench.sensor.replay(bench.process, pd.DataFrame(reports, [at, at])).labs
+    assert list(labs["outcome"]) == ["accepted", "withdrawn"]

@@ -116,3 +116,40 @@ def test_a_missing_tag_is_not_mistaken_for_another_input(bench):
 def test_the_target_cannot_say_when_the_unit_is_down(bench):
     with pytest.raises(SettingsError, match="down_when uses the target"):
         SoftSensor("quality", down_when="quality > 60").fit(bench.process, bench.lab)
+
+
+def test_no_result_grows_too_old_while_rows_are_passed_over(bench):
+    sensor = SoftSensor("quality", until=bench.until, lab_horizon="12h").fit(bench.process, bench.lab)
+    process = bench.process
+    step = sensor.start(process[:-1], bench.lab).step(process.index[-1], process.iloc[-1])
+    assert [step.estimate, step.std] == pytest.approx(list(sensor.predict(process, bench.lab).iloc[-1, :2]))
+
+
+@pytest.mark.parametrize("fill", [pd.Series.ffill, pd.Series.interpolate])
+def test_copies_of_the_target_are_told_from_samples_wherever_they_begin(bench, fill):
+    real = bench.plant.truth.loc[bench.until :].iloc[::24].round(6)
+    process = bench.process.loc[bench.until : real.index[-1]]
+    column = real.reindex(process.index)
+    column.iloc[480:] = fill(column).iloc[480:].round(6)
+    labs = bench.sensor.replay(process.assign(quality=column)).labs
+    assert set(labs["value"]) <= set(real)
+    assert len(labs) >= len(real) - 2
+
+
+def test_a_formula_may_spell_a_tag_in_another_case(bench):
+    a, b = bench.process.columns[:2]
+    spiked = bench.process
+    spiked.iloc[3000, 0] += 10 * spiked[a].std()
+    exact, other = (
+        SoftSensor("quality", method="single", until=bench.until, derived={"r": text}).fit(
+            bench.process, bench.lab
+        )
+        for text in (f"{a} * {b}", f"{a.lower()} * {b}")
+    )
+    assert exact.tags == other.tags
+    assert exact.predict(spiked).equals(other.predict(spiked))
+
+
+def test_readings_without_names_are_refused(bench):
+    with pytest.raises(DataError, match="by name"):
+        bench.sensor.start().step(bench.until, bench.process.to_numpy()[0])

@@ -165,4 +165,22 @@ def test_training_rows_without_times_are_known_from_any_row_on(bench):
     whole, part = sensor.replay(table), sensor.replay(table[1500:].reset_index(drop=True))
     assert list(part.estimates["training"]) == list(whole.estimates["training"][1500:])
     assert list(part.labs["outcome"]) == list(whole.labs["outcome"][-len(part.labs) :])
-    assert not sensor.replay(table[3100:].reset_index(drop=True)).estimates["training"].any()
+    live, first = sensor.start(), table[1500:1510].reset_index(drop=True)
+    stepped = [live.step(row, values).estimate for row, values in first.iterrows()]
+    np.testing.assert_allclose(stepped, part.estimates["estimate"][:10])
+
+    new = table[3100:].reset_index(drop=True)
+    assert not sensor.replay(new).estimates["training"].any()
+    new.iloc[0] = table.iloc[0]  # as two runs from one starting state begin
+    assert list(np.flatnonzero(sensor.replay(new).estimates["training"])) == [0]
+
+
+def test_a_file_that_overlaps_training_by_a_few_rows_needs_no_refilling(bench):
+    overlapping = bench.predict(bench.process.loc[bench.until - pd.Timedelta("30min") :])
+    np.testing.assert_allclose(overlapping[NUMBERS], bench.predict()[NUMBERS], atol=1e-8)
+
+
+def test_training_rows_with_holes_in_their_numbers_are_known_again(bench):
+    table = bench.process.assign(quality=bench.plant.truth.iloc[::24]).reset_index(drop=True).drop([3, 4, 9])
+    sensor = SoftSensor("quality", method="single", lab_delay=3, until=3000).fit(table)
+    assert list(sensor.replay(table).estimates["training"]) == list(table.index < 3000)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from softsense.clock import Ticks
 from softsense.engine.auto.tracker import AutoTracker
 from softsense.engine.fitted import Fitted
-from softsense.engine.labs import MAX_ENTRIES, Book, Outcome, Report, repeats
+from softsense.engine.labs import Book, Outcome, Report, repeats
 from softsense.engine.memory import Memory
 from softsense.engine.model import Samples, Tracker
 from softsense.engine.paper import PaperTracker
@@ -16,31 +17,35 @@ NO_PROCESS = "no process data at its sampling time, or the unit was down"
 
 
 class Desk:
-    def __init__(self, fitted: Fitted, memory: Memory, book: Book, tracker_state: Any = None) -> None:
-        self.fitted, self.memory, self.book = fitted, memory, book
-        self.tracker = self._new_tracker(tracker_state)
-        self.shift = 0
-        """How far the training results were moved, to lie before rows whose numbers began again."""
-        self.frozen = False
-        self.decided: deque[tuple[Report, Outcome, str]] = deque(maxlen=MAX_ENTRIES)
+    def __init__(
+        self, fitted: Fitted, memory: Memory, book: Book, tracker_state: Any = None, frozen: bool = False
+    ) -> None:
+        self.fitted, self.memory, self.book, self.frozen = fitted, memory, book, frozen
+        self.tracker, self._shift = self._new_tracker(tracker_state), memory.placement.shift
+        self.decided: deque[tuple[Report, Outcome, str]] = deque()
 
     def reset(self) -> None:
         """Forget the lab results that have arrived since training."""
         self.tracker = self._new_tracker(None)
-        self.tracker.shift(self.shift)
+        self.tracker.shift(self._shift)
         self.book.standing.clear()
 
-    def settle(self, now: int) -> None:
-        """Decide every waiting report that is known by `now`."""
+    def settle(self, now: int, shift: int, rows: Ticks) -> None:
+        """Decide every report that is known by `now`, each as of the first of `rows` that knows it."""
+        if shift != self._shift:
+            self._shift = shift
+            self.reset()
         while self.book.next_due <= now:
             report = self.book.pop()
-            self.decided.append((report, *self._decide(report, now)))
+            self.decided.append(
+                (report, *self._decide(report, int(rows[rows.searchsorted(report.reported)])))
+            )
 
     def _decide(self, report: Report, now: int) -> tuple[Outcome, str]:
         fitted, trained = self.fitted, self.fitted.trained
         earlier = self.book.find(report)
         if earlier is None:
-            earlier = trained.find(report, self.shift)
+            earlier = trained.find(report, self._shift)
             if earlier and (repeats(report, earlier) or report.reported <= earlier.reported):
                 return "repeated", "the model was trained on this sample"
         elif repeats(report, earlier):
@@ -61,9 +66,16 @@ class Desk:
                 ("withdrawn", "") if earlier else ("ignored", "no value, and no earlier result to withdraw")
             )
         outcome, reason = self._learn(report, report.value)
-        if outcome == "accepted" and earlier and earlier.value is not None:
-            return "corrected", reason or f"was {earlier.value:g}"
-        return outcome, reason
+        if earlier is None or earlier.value is None:
+            return outcome, reason
+        if outcome == "accepted":
+            moved = f", sampled at {fitted.clock.time(earlier.sampled)}" * (earlier.sampled != report.sampled)
+            return "corrected", reason or f"was {earlier.value:g}{moved}"
+        # The lab has disowned the earlier value, though the new one cannot take its place.
+        return (
+            "withdrawn" if outcome == "ignored" else outcome,
+            f"{reason}; {earlier.value:g} is no longer used",
+        )
 
     def _learn(self, report: Report, value: float) -> tuple[Outcome, str]:
         if flaw := self.fitted.settings.impossible(value):

@@ -43,6 +43,10 @@ class Feed:
 
     def _known(self, row: Mapping[str, Any]) -> Values:
         """The readings in `row` of the tags that the sensor uses, under the sensor's own spelling."""
+        if not hasattr(row, "items"):
+            raise DataError(
+                f"Give readings by name, as in {{'TI101': 81.2}}, and not as {type(row).__name__}."
+            )
         known = {
             tag: value if type(value) is float and tag in self._numeric else self._read(tag, value)
             for tag, value in row.items()

@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from softsense.clock import Clock, Ticks
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.effects import Effects
@@ -48,6 +50,14 @@ class Fitted:
     tail: History
     marks: Floats
     """For data without times, a digest of each training row, to tell those rows from a new file's."""
+    uneven: Ticks | None = None
+    """Where those rows lie, unless they are one period apart throughout."""
+
+    @cached_property
+    def marked(self) -> Ticks:
+        """Where the `marks` lie."""
+        even = self.first_row + self.timing.period * np.arange(len(self.marks))
+        return even if self.uneven is None else self.uneven
 
     @cached_property
     def fingerprint(self) -> str:

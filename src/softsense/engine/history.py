@@ -96,7 +96,14 @@ class History:
 
     def since(self, oldest: int) -> "History":
         """A copy with no spare room, holding what is needed from `oldest` on."""
-        rows = slice(max(0, int(self.row_at(np.array([oldest]))[0])), self.size)
+        return self._copy(slice(max(0, int(self.row_at(np.array([oldest]))[0])), self.size))
+
+    def before(self, t: int) -> "History":
+        """A copy of the earlier rows, in which no run began before the first of them."""
+        earlier = self._copy(slice(int(self.t[: self.size].searchsorted(t))))
+        return replace(earlier, began=np.maximum(earlier.began, self.t[0]))
+
+    def _copy(self, rows: slice) -> "History":
         arrays = {name: getattr(self, name)[rows].copy() for name in _ARRAYS}
         return replace(self, **arrays, size=len(arrays["t"]))
 

@@ -11,13 +11,12 @@ import pandas as pd
 
 from softsense.clock import NEVER, Ticks
 from softsense.engine.model import Floats
-from softsense.errors import DataError
 from softsense.names import fold
 
 Outcome = Literal["accepted", "rejected", "repeated", "corrected", "withdrawn", "ignored", "pending"]
 
-MAX_ENTRIES = 100_000
-"""The most results that can await their reporting time, or be open to correction."""
+_MOST_KEYS = 300_000
+"""Three for each result that can be open to correction."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Report:
         """A value of NaN withdraws a result."""
         if isinstance(sample_id, float) and sample_id.is_integer():  # as a column with a gap holds them
             sample_id = int(sample_id)
-        name = None if pd.isna(sample_id) else str(sample_id).strip() or None
+        name = None if pd.isna(sample_id) is True else str(sample_id).strip() or None
         return cls(reported, sampled, serial, None if math.isnan(value) else value, name)
 
 
@@ -90,17 +89,13 @@ class Book:
     serial: int
     waiting: list[Report] = field(default_factory=list)
     standing: dict[str, Report] = field(default_factory=dict)
-    """By sample id, and the first of each sampling time by that too."""
+    """By sample id, and the first of each sampling time, and of each value at that time, by those too."""
 
     @property
     def next_due(self) -> int:
         return self.waiting[0].reported if self.waiting else NEVER
 
     def post(self, sampled: int, reported: int, value: float, sample_id: Any) -> Report:
-        if len(self.waiting) >= MAX_ENTRIES:
-            raise DataError(
-                f"{MAX_ENTRIES:,} lab results already await their reporting time. Send readings first."
-            )
         self.serial += 1
         report = Report.of(self.serial, sampled, reported, value, sample_id)
         heapq.heappush(self.waiting, report)
@@ -114,8 +109,8 @@ class Book:
 
         Two ids are two samples. Otherwise one sampling time is one sample, whichever report has the id.
         """
-        at, *named = (self.standing.get(key) for key in _keys(report))
-        return (named[0] or (at if at and at.sample_id is None else None)) if named else at
+        at, same, *named = (self.standing.get(key) for key in _keys(report))
+        return (named[0] or (at if at and at.sample_id is None else None)) if named else same or at
 
     def enter(self, report: Report, earlier: Report | None, horizon: int) -> None:
         """Let `report` stand in place of `earlier`, and drop the reports too old to be corrected."""
@@ -129,7 +124,7 @@ class Book:
             self.standing.setdefault(key, report)
         while True:
             key, oldest = next(iter(self.standing.items()))
-            if oldest.reported >= report.reported - horizon and len(self.standing) <= 2 * MAX_ENTRIES:
+            if oldest.reported >= report.reported - horizon and len(self.standing) <= _MOST_KEYS:
                 return
             del self.standing[key]
 
@@ -145,7 +140,8 @@ def first_reports(reports: Iterable[Report]) -> dict[int, int]:
 
 
 def _keys(report: Report) -> list[str]:
-    return [f"at {report.sampled}", *([f"id {fold(report.sample_id)}"] if report.sample_id else [])]
+    at = f"at {report.sampled}"
+    return [at, f"{at} is {report.value}", *([f"id {fold(report.sample_id)}"] if report.sample_id else [])]
 
 
 def repeats(report: Report, earlier: Report) -> bool:

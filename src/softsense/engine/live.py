@@ -1,6 +1,7 @@
 """A sensor fed one reading at a time."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +15,9 @@ from softsense.engine.feed import Feed, Values, number
 from softsense.engine.fitted import Fitted
 from softsense.engine.labs import Decision, Outcome, Report
 from softsense.errors import DataError, ModelFileError
+
+MAX_REPORTS = 100_000
+"""The most lab reports that can await their reporting time, or whose decisions are kept until asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,7 @@ class Live:
     def __init__(self, engine: Engine, values: Mapping[str, Any]) -> None:
         fitted = engine.fitted
         self._engine, self._desk, self._clock = engine, engine.desk, fitted.clock
+        self._desk.decided = deque(maxlen=MAX_REPORTS)
         self._feed = Feed(fitted.recipe, values)
         self.period, self.horizon = fitted.timing.period, fitted.timing.horizon
         self.lab_interval = fitted.timing.lab_interval
@@ -130,10 +135,14 @@ class Live:
             reported = sampled if now is None else max(sampled, now)
         elif (reported := self._clock.tick(reported_at)) < sampled:
             raise DataError(f"reported_at ({reported_at}) is before sampled_at ({sampled_at}).")
+        if len(desk.book.waiting) >= MAX_REPORTS:
+            raise DataError(
+                f"{MAX_REPORTS:,} lab results already await their reporting time. Send readings first."
+            )
         report = desk.book.post(sampled, reported, y, sample_id)
         if now is None or reported > now:
             return self._decision(report, "pending", "it will be used once the readings reach its time")
-        desk.settle(now)
+        desk.settle(now, self._engine.memory.placement.shift, np.array([now]))
         return self._decision(*desk.decided[-1])
 
     def decisions(self) -> list[Decision]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from softsense.clock import Ticks
 from softsense.engine.model import Flags, Floats
 from softsense.formula import Formula
+from softsense.names import fold
 
 BLOCK = 1024
 """The most rows to work on at once: it bounds the memory, and keeps the work in cache."""
@@ -65,11 +66,11 @@ class Recipe:
     @cached_property
     def named(self) -> tuple[str, ...]:
         """The tags that formulas name."""
-        return tuple(dict.fromkeys(name for formula in self.formulas for name in formula.names))
+        return tuple(dict.fromkeys(self._meanings.values()))
 
     @cached_property
     def text_tags(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for formula in self.formulas for name in formula.text_names))
+        return tuple(dict.fromkeys(self._meanings[name] for one in self.formulas for name in one.text_names))
 
     @cached_property
     def all_tags(self) -> tuple[str, ...]:
@@ -79,14 +80,21 @@ class Recipe:
     def sources(self) -> Flags:
         """Which tags each derived input is made from, shape (tags, derived)."""
         made = self.formulas[: len(self.derived)]
-        uses = [[tag in formula.names for formula in made] for tag in self.tags]
+        uses = [[tag in map(self._meanings.get, formula.names) for formula in made] for tag in self.tags]
         return np.array(uses, bool).reshape(len(self.tags), len(made))
 
     def apply(self, readings: Readings) -> tuple[Floats, Flags]:
         """All channels, and whether the unit is down."""
-        t = readings.t
-        made = [np.broadcast_to(formula(readings.named), len(t)) for formula in self.formulas]
+        t, columns = readings.t, {name: readings.named[tag] for name, tag in self._meanings.items()}
+        made = [np.broadcast_to(formula(columns), len(t)) for formula in self.formulas]
         down = made.pop() > 0 if self.down_when else np.zeros(len(t), bool)
         for start, end in self.excluded:
             down |= (t >= start) & (t <= end)
         return np.column_stack([readings.values, *made]) if made else readings.values, down
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        """The tag that each name in a formula stands for, whatever its letter case."""
+        spellings = {fold(tag): tag for tag in self.tags}
+        names = (name for formula in self.formulas for name in formula.names)
+        return {name: name if name in self.tags else spellings.setdefault(fold(name), name) for name in names}

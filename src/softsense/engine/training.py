@@ -92,6 +92,7 @@ def train(
         intake=intake,
         tail=tail,
         marks=rules.digest(data.readings.values) if clock.row else np.zeros(0),
+        uneven=t if clock.row and np.ptp(np.diff(t)) else None,
     )
 
 

@@ -1,5 +1,7 @@
 """Choosing a sensor's inputs from a process table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,11 +13,15 @@ from softsense.formula import Formula
 from softsense.names import find_name, fold
 from softsense.plantdata import Export
 from softsense.sensor.readings import readings_of
-from softsense.sensor.sampling import Filling, resolution
+from softsense.sensor.sampling import is_copy
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
 _LEAST_PRESENT = 0.5
+_COPY = (
+    "it is a copy of the lab result, or made from one, so it shows each result before the lab has "
+    "reported it. If the tag is a measurement of its own, name it under `include`"
+)
 
 
 def choose_inputs(
@@ -40,19 +46,28 @@ def choose_inputs(
     flaws = {
         name: _flaw(X[~down, j], name, settings) for name, j in zip(full.inputs, full.chosen, strict=True)
     }
-    for name in _copies(full, X, times[:seen], results[results["reported_at"] <= until]):
-        if fold(name) not in map(fold, settings.include or ()):
-            flaws[name] = (
-                "it is a copy of the lab result, so it shows each result before the lab has reported it. "
-                "If it is a measurement of its own, name it under `include`"
-            )
+    vouched = list(map(fold, settings.include or ()))
+    known = results[results["reported_at"] <= until]
+    copies = np.array(
+        [
+            fold(name) not in vouched and is_copy(times[:seen], x, known)
+            for name, x in zip(full.channels, X.T, strict=True)
+        ]
+    )
+    copies[len(full.tags) :] |= copies[: len(full.tags)] @ full.sources
+    flaws |= {full.channels[j]: _COPY for j in full.chosen if copies[j]}
     if counter := _counter(table.columns[0], full, X):
         flaws[counter] = "it counts the rows"
     notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
-    if settings.down_when and not np.any(full.formulas[-1](readings.named) > 0):
+    if settings.down_when and not replace(full, excluded=()).apply(readings)[1].any():
         notes.append(
             f"down_when ({settings.down_when}) holds in no training row. Check it, if the unit did stop."
         )
+    for name, j in zip(full.inputs, full.chosen, strict=True):
+        if not flaws[name] and np.isnan(X[~down, j][-max(10, seen // 20) :]).all():
+            notes.append(
+                f"{name} has no value in the last training rows. If it was renamed, give it one name."
+            )
     inputs = [name for name, flaw in flaws.items() if not flaw]
     if not inputs:
         raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
@@ -119,25 +134,6 @@ def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
         if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max())
         else ""
     )
-
-
-def _copies(recipe: Recipe, X: Floats, times: Ticks, results: pd.DataFrame) -> list[str]:
-    """Inputs that are the lab's own results, filed at the sampling time.
-
-    An analyser can come close to the lab too, but it neither holds its values nor matches their last digit.
-    """
-    results = results[results["sampled_at"].between(times[0], times[-1])].dropna(subset="value")
-    y, rows = results["value"].to_numpy(), times.searchsorted(results["sampled_at"].to_numpy())
-    if len(y) < 2:
-        return []
-    off = np.nan_to_num(np.abs(X[rows] - y[:, None]), nan=np.inf)
-    usually_off, copies = np.quantile(off, 0.7, axis=0, method="lower"), []
-    for j in recipe.chosen[usually_off[recipe.chosen] <= 0.1 * np.median(np.abs(np.diff(y)))]:
-        sound = np.isfinite(X[:, j])
-        rounding = 0.501 * max(resolution(y), resolution(X[sound, j]))
-        if usually_off[j] <= rounding or Filling.of(times[sound], X[sound, j], np.inf).how != "none":
-            copies.append(recipe.channels[j])
-    return copies
 
 
 def _counter(first: str, recipe: Recipe, X: Floats) -> str | None:

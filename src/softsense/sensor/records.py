@@ -16,7 +16,7 @@ from softsense.plantdata import Export, align_lab, lab_reports
 from softsense.sensor.inputs import choose_inputs
 from softsense.sensor.readings import readings_of, require_one_unit, require_unit
 from softsense.sensor.reporting import reporting_times
-from softsense.sensor.sampling import Filling
+from softsense.sensor.sampling import Filling, resolution
 from softsense.sensor.saved import Saved
 from softsense.settings.sensor import SensorSettings
 
@@ -70,8 +70,10 @@ def prepare(
         raise DataError(
             f"The process times do not increase at {index[1:][stalled][0]}. Give each row a time of its own."
         )
-    for tag, unit in saved.units.items() if saved else ():
-        require_unit(lab if lab and tag == settings.target else process, tag, unit)
+    if saved:
+        readings_of(process, times, saved.fitted.recipe, slice(0))  # a missing tag is the first thing to say
+        for tag, unit in saved.units.items():
+            require_unit(lab if lab and tag == settings.target else process, tag, unit)
     lab = lab and align_lab(process, lab, must_overlap=not saved)
     reports = _reports(process, lab, settings.target, needed=not saved)
     sampled, values = clock.ticks(reports["sampled_at"]), reports["value"].to_numpy(float)
@@ -83,17 +85,17 @@ def prepare(
         and np.all(np.diff(sampled) > 0)
         and not reports[["reported_at", "sample_id"]].count().any()
     ):
-        until = NEVER if saved else _until(settings, clock, times)
-        period = np.median(np.diff(times[: max(2, times.searchsorted(until))]))
-        if saved and not _denser(sampled, saved):
-            filling = saved.filling
+        if saved:
+            filling = _later_filling(saved)
         else:
+            until = _until(settings, clock, times)
+            period = np.median(np.diff(times[: max(2, times.searchsorted(until))]))
             filling = Filling.of(sampled[sampled < until], values[sampled < until], period)
     real, shown = filling.samples(sampled, values)
     if not real.all():
         notes.append(
-            f"{settings.target} is {filling.how} between samples, so only its {real.sum():,} real samples "
-            f"of {len(real):,} values are used."
+            f"{settings.target} is {'filled in' if saved else filling.how} between samples, so only its "
+            f"{real.sum():,} real samples of {len(real):,} values are used."
         )
     if settings.period and not clock.row:
         notes.append("The data has its own times, so the period is not used.")
@@ -119,8 +121,9 @@ def _reports(process: Export, lab: Export | None, target: str, needed: bool) -> 
     )
 
 
-def _denser(sampled: Ticks, saved: Saved) -> bool:
-    """Whether values come far oftener than the real samples did in training, as a historian's copies do."""
-    steps = np.diff(sampled[:100])
-    usual = saved.fitted.timing.lab_interval
-    return saved.filling.how == "none" and len(steps) > 0 and bool(np.median(steps) < usual / 2)
+def _later_filling(saved: Saved) -> Filling:
+    """A sensor that trained on real samples may yet be given a historian's copy of them, at every row."""
+    fitted = saved.fitted
+    if saved.filling.how != "none" or fitted.timing.lab_interval < 3 * fitted.timing.period:
+        return saved.filling
+    return Filling("held", fitted.timing.period, 1.01 * resolution(fitted.trained.y))

@@ -70,10 +70,10 @@ def replay(engine: Engine, records: Records, progress: Progress, rows: Ticks | N
     return Replay(_picked(pd.DataFrame(columns, clock.times(records.times[worked])), worked, rows), labs)
 
 
-def carry_on(fitted: Fitted, records: Records, progress: Progress) -> Live:
+def carry_on(fitted: Fitted, records: Records) -> Live:
     """A live sensor that has been through the records."""
     engine, last = Engine(fitted), int(records.times[-1])
-    replay(engine, records, progress, np.zeros(0, np.int64))
+    replay(engine, records, lambda *_: None, np.zeros(0, np.int64))
     for sampled, reported, value, name in as_tuples(records.results[records.results["reported_at"] > last]):
         # The newest result has no next sample to be known by, but it is in hand.
         engine.desk.book.post(sampled, max(sampled, last + 1) if reported == NEVER else reported, value, name)

@@ -34,6 +34,12 @@ def reporting_times(
         notes.append(
             f"A reporting time before the sampling time is not used ({early.sum()} in all): {first}."
         )
+    said = reports.dropna(subset="value").drop_duplicates()
+    if again := int(said.duplicated(["sampled_at", "reported_at", "sample_id"]).sum()):
+        notes.append(
+            f"{again:,} result(s) come again with another value, and no later reporting time. "
+            "The value listed last counts, so list the newest export last."
+        )
     stamped = stamped & ~early
     assumed, rule = _assumed(sampled, delay, clock)
     if stamped.any():

@@ -1,9 +1,10 @@
-"""Finding the real samples in a target column that a historian has held or interpolated between them."""
+"""Finding a historian's copies of lab results, held or interpolated between the real samples."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from softsense.clock import NEVER, Ticks
 from softsense.engine.model import Flags, Floats
@@ -26,8 +27,10 @@ class Filling:
         if len(y) < _LEAST_VALUES or np.ptp(y) == 0:
             return cls()
         step, rounding = float(np.median(np.diff(t))), 1.01 * resolution(y)
-        most = len(y) * (0.55 if step <= 1.5 * period else 0.3)
-        held, interpolated = cls("held", step), cls("interpolated", step, rounding)
+        # Results tied at a detection limit repeat by themselves, so they are no sign of filling.
+        tied = max(np.count_nonzero((y[1:] == end) & (y[:-1] == end)) for end in (y.min(), y.max()))
+        most = (len(y) - tied) * (0.55 if step <= 1.5 * period else 0.3)
+        held, interpolated = cls("held", step, rounding), cls("interpolated", step, rounding)
         moves = np.diff(y)[np.diff(y) != 0]
         # A rounded slope also repeats its values, but it moves by one last digit, and mostly one way.
         creeps = (
@@ -44,20 +47,52 @@ class Filling:
 
     def samples(self, t: Ticks, y: Floats) -> tuple[Flags, Ticks]:
         """Which values were measured, and from when the column shows that they were."""
-        real = np.ones(len(y), bool)
-        if self.how == "none" or len(y) < 2 or np.median(np.diff(t[:_LEAST_VALUES])) > 1.5 * self.step:
-            return real, t
-        if self.how == "held":
-            return np.append(False, y[1:] != y[:-1]), t  # the first value is of unknown age
+        if self.how == "none" or len(y) < 2:
+            return np.ones(len(y), bool), t
+        if self.how == "held" or np.median(np.diff(t[:_LEAST_VALUES])) > 1.5 * self.step:
+            return self._news(t, y)
         real = self._corners(t, y)
         real[[0, -1]] = False
         # A sample taken between two rows bends the line at both. The first was in force when it was taken.
         real[2:] &= ~real[1:-1] | real[:-2]
         return real, np.append(t[1:], NEVER)
 
+    def _news(self, t: Ticks, y: Floats) -> tuple[Flags, Ticks]:
+        """`samples`, for values of which some may be held, some interpolated, and some on their own."""
+        close, moved = np.append(False, np.diff(t) <= 1.5 * self.step), np.append(False, np.diff(y) != 0)
+        on_line = np.append(
+            [False, False], moved[1:-1] & moved[2:] & close[1:-1] & ~self._corners(t, y)[1:-1]
+        )
+        copied = close & (~moved | on_line)
+        # A line shows its end only once the next value has left it.
+        ends = np.append((close & on_line)[:-1] & ~on_line[1:], False)
+        before_copy, mid_line = np.append(copied[1:], False), np.append((close & on_line)[1:], False)
+        after_end = np.append(False, ends[:-1])
+        # A value that follows none closely, but is then repeated, is of unknown age.
+        real = ends | (~copied & ~mid_line & ~after_end & (close | ~before_copy))
+        return real, np.where(ends, np.append(t[1:], NEVER), t)
+
     def _corners(self, t: Ticks, y: Floats) -> Flags:
         line = y[:-2] + (y[2:] - y[:-2]) * ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))
         return np.concatenate([[True], np.abs(y[1:-1] - line) > self.rounding, [True]])
+
+
+def is_copy(t: Ticks, x: Floats, results: pd.DataFrame) -> bool:
+    """Whether a tag is the lab's own results, filed at their sampling times.
+
+    An analyser can come close too, but it neither fills in its values nor matches their last digit.
+    """
+    sampled, y = results["sampled_at"].to_numpy(), results["value"].to_numpy(float)
+    off = np.abs(x[t.searchsorted(sampled).clip(max=len(t) - 1)] - y)
+    # At a limit, such as an emission of zero, a cause can agree with its effect.
+    telling = np.isfinite(off) & (sampled >= t[0]) & (y > np.nanmin(y, initial=np.inf))
+    if np.count_nonzero(telling) < 2:
+        return False
+    usually_off, sound = np.quantile(off[telling], 0.7, method="lower"), np.isfinite(x)
+    return bool(usually_off <= 0.1 * np.median(np.abs(np.diff(y[telling])))) and (
+        bool(usually_off <= 0.501 * max(resolution(y[telling]), resolution(x[sound])))
+        or Filling.of(t[sound], x[sound], np.inf).how != "none"
+    )
 
 
 def resolution(y: Floats) -> float:

@@ -112,10 +112,10 @@ class SoftSensor:
         where a `Live.snapshot` of this same model was taken.
         """
         if process is None and lab is None:
-            return Live.resumed(self.fitted, snapshot) if snapshot else Live(Engine(self.fitted), {})
-        if snapshot or process is None:
+            return Live(Engine(self.fitted), {}) if snapshot is None else Live.resumed(self.fitted, snapshot)
+        if snapshot is not None or process is None:
             raise SoftSenseError("Start from a snapshot alone, or from process rows and any lab results.")
-        return carry_on(self.fitted, self._records(process, lab, self._whole), _silent)
+        return carry_on(self.fitted, self._records(process, lab, self._whole))
 
     def save(self, path: str | Path) -> None:
         """Write the model file, whole or not at all."""

@@ -58,8 +58,12 @@ def _report(table: pd.DataFrame) -> list[str]:
 
 def _sample(table: pd.DataFrame) -> pd.Series:
     """What tells one sample from another: its id or, without one, its time and place."""
-    by_time = table["sampled_at"].astype(str) + "@" + table.get("sample_point", "")
-    return table["sample_id"].where(table["sample_id"] != "", by_time) if "sample_id" in table else by_time
+    ids = table["sample_id"].map(fold) if "sample_id" in table else pd.Series("", table.index)
+    return ids.where(ids != "", _when(table))
+
+
+def _when(table: pd.DataFrame) -> pd.Series:
+    return table["sampled_at"].astype(str) + "@" + table.get("sample_point", "")
 
 
 def _cancels_another(table: pd.DataFrame, values: pd.Series, void: pd.Series) -> pd.Series:
@@ -109,10 +113,16 @@ def _withdrawals(table: pd.DataFrame) -> pd.Series:
     """Of the components that each row may be taking back, those that its sample has had a result for."""
     withdrawn = pd.Series("", table.index, object)
     candidates = table["withdrawn"][table["withdrawn"] != ""].str.split(JOINT, regex=False).explode()
-    samples = _sample(table) if len(candidates) else None
+    if not len(candidates):
+        return withdrawn
+    samples, when = _sample(table), _when(table)
+    nameless = samples == when
     for tag, rows in candidates.groupby(candidates).groups.items():
         if tag in table:
             known = table[tag].notna()
-            rows = rows[((known.groupby(samples).cumsum() > 0) & ~known)[rows]]
+            # Where either report has no id, their sampling time joins them.
+            had = known.groupby(samples).cummax() | (known & nameless).groupby(when).cummax()
+            had |= nameless & known.groupby(when).cummax()
+            rows = rows[(had & ~known)[rows]]
             withdrawn[rows] = withdrawn[rows].map(lambda names, tag=tag: names + JOINT * bool(names) + tag)
     return withdrawn

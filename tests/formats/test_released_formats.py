@@ -30,12 +30,14 @@ def test_a_model_file_gives_the_estimates_that_it_gave(method):
     assert "ratio" in sensor.gains().index
 
 
-def test_a_journal_carries_on_from_where_it_stopped(tmp_path):
-    """It holds the first 40 rows, a snapshot, and every lab report, some still to take effect."""
-    state = shutil.copytree(FOLDER / "state", tmp_path / "state")
+@pytest.mark.parametrize(("folder", "rebuilt"), [("state", True), ("state-resumable", False)])
+def test_a_journal_carries_on_from_where_it_stopped(tmp_path, caplog, folder, rebuilt):
+    """Each holds the first 40 rows, every lab report, and a snapshot that is either rebuilt or resumed."""
+    state = shutil.copytree(FOLDER / folder, tmp_path / "state")
     later = read_table(FOLDER / "process.csv").iloc[40:]
     readings = list(zip(later.index.as_unit("ns").asi8.tolist(), later.to_dict("records"), strict=True))
     with closing(Station([FOLDER / "auto.softsense"], state, ServeSettings())) as station:
         published = station.feed({"auto": readings})["auto"]
     expected = pd.read_csv(FOLDER / "auto.csv")["estimate"][40:]
     np.testing.assert_allclose([one.estimate for one in published], expected, rtol=0, atol=1e-7)
+    assert ("rebuilding" in caplog.text) == rebuilt

@@ -171,3 +171,11 @@ def test_a_setting_can_be_added_at_the_end_of_the_starter_config(run, folder):
         file.write('lab_delay = "3h"\n')
     config = load_config(folder / "my.toml")
     assert (config.lab_delay, config.read.decimal) == ("3h", ".")
+
+
+def test_fit_prints_the_concerns_of_its_report(run, folder):
+    lab = pd.read_csv("lab.csv")
+    lab.assign(quality=lab["quality"].sample(frac=1, random_state=0).to_numpy()).to_csv(
+        "lab.csv", index=False
+    )
+    assert "Before deployment" in run(f"fit {JOB} -o new.softsense --report report.html").out

@@ -91,6 +91,31 @@ def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, s
     assert "later than the last reading" in questions[0]
 
 
+def test_the_form_moves_a_result_and_queries_an_id_that_is_taken(page, http, story):
+    questions = []
+    page.on(
+        "dialog",
+        lambda box: (questions.append(box.message), box.dismiss() if "S7" in box.message else box.accept()),
+    )
+    value = round(http.post("/sensors/phenol/readings", json=story.readings[:50]).json()[36]["estimate"], 1)
+    http.post(
+        "/sensors/phenol/labs", json={"sampled_at": "2024-01-15T02:00", "value": value, "sample_id": "S7"}
+    )
+    http.post("/sensors/phenol/labs", json={"sampled_at": "2024-01-15T03:00", "value": value})
+    page.goto(str(http.base_url))
+    old = page.locator("#results tr", has_text="03:00")
+    old.get_by_role("button", name="Correct").click()
+    for time, name in [("03:10", ""), ("03:30", "S7")]:
+        page.get_by_label("Sampled at").fill(f"2024-01-15T{time}")
+        page.get_by_label("Result", exact=True).fill(str(value))
+        page.get_by_label("Sample id").fill(name)
+        page.get_by_role("button", name="Enter").click()
+        expect(old).to_contain_text("withdrawn")
+    assert "taken at 2024-01-15 02:00" in questions[1]
+    last = {one["sampled_at"][11:16]: one["outcome"] for one in http.get("/sensors/phenol/labs").json()}
+    assert last == {"02:00": "accepted", "03:00": "withdrawn", "03:10": "accepted"}
+
+
 def test_the_trend_opens_on_a_span_that_suits_the_sensor(page, serving, train, plant, tmp_path):
     table, files, rows = plant.process.iloc[:4300].assign(phenol=plant.lab["phenol"]), [], {}
     for period in ("1s", "48h"):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LISTED = 8
 
 
-def sensor(sensor: "SoftSensor", as_json: bool) -> None:
+def sensor(sensor: "SoftSensor", as_json: bool, concerns: tuple[str, ...] = ()) -> None:
     from softsense.scoring.wording import fact
 
     summary, gains, left_out = sensor.summary(), sensor.gains(), sensor.left_out()
@@ -32,6 +32,7 @@ def sensor(sensor: "SoftSensor", as_json: bool) -> None:
                 "notes": sensor.notes,
                 "settings": sensor.settings.model_dump(mode="json", exclude_defaults=True),
             }
+            | ({"concerns": concerns} if concerns else {})
         )
         return
     facts = {key.replace("_", " "): fact(value) for key, value in summary.items() if key != "inputs"}
@@ -41,6 +42,7 @@ def sensor(sensor: "SoftSensor", as_json: bool) -> None:
     more = [f"and {len(results) - _LISTED} more, listed by --json"] * (len(results) > _LISTED)
     output.bullets("Lab results left out", results[:_LISTED] + more)
     output.bullets("Notes", sensor.notes)
+    output.bullets("Before deployment", concerns, "yellow")
 
 
 def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:

@@ -47,9 +47,10 @@ def fit(
             from softsense.report import write_report
             from softsense.scoring import review
 
-            write_report(review(sensor, records, progress=progress), report, progress)
+            result = review(sensor, records, progress=progress)
+            write_report(result, report, progress)
         sensor.save(out)
-    describe.sensor(sensor, json)
+    describe.sensor(sensor, json, result.concerns if report else ())
     describe.written([out, report], json)
 
 

@@ -75,7 +75,7 @@ def concerns(scores: pd.DataFrame, judged: pd.DataFrame, results: pd.DataFrame, 
     elif outcomes["hold"] == "better" and outcomes.get("average", "better") != "better":
         yield (
             "The tags have not been shown to help. An average of past lab results uses none, and its error "
-            f"is {amount(judged['rmse']['average'], unit)}, against the sensor's {number(ours.rmse)}."
+            f"of {amount(judged['rmse']['average'], unit)} is not beaten by more than chance could explain."
         )
     # Chance alone must not raise a concern: misses come in runs, so they count as fewer.
     inside = results["value"].between(results["lower"], results["upper"]).to_numpy(float)

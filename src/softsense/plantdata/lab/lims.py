@@ -8,6 +8,7 @@ import pandas as pd
 from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import NEVER, Ticks
 from softsense.plantdata.cells.text import labels, sample, words
+from softsense.plantdata.conversions import notice_conversions
 from softsense.plantdata.export import Account
 from softsense.plantdata.lab import reports
 from softsense.plantdata.layouts.long import read_long
@@ -50,7 +51,7 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
         ticks, zones[f"{time.sheet.name}, {time.column.name!r}"] = _times(time, settings, account)
         return ticks
 
-    tables = []
+    tables, files = [], {}
     for sheet, times in found.items():
         for time, columns in (pairs := paired(sheet, times)):
             block = read_wide(sheet, columns, ticks := read_times(time), settings, account)
@@ -67,6 +68,8 @@ def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataF
         blocks = long or [read_wide(sheet, sheet.columns, ticks, settings, account)]
         account.layouts += ["lab, long" if long else "lab, wide"] * bool(sampled)
         tables.append(reports.of_sheet(details, blocks, bool(long), account))
+        files[sheet.name] = tables[-1]
+    notice_conversions(files.items(), account)
     table = reports.join(tables, settings, account)
     ticks = table.pop("sampled_at").to_numpy(np.int64)
     zone = common_zone(zones, settings.lab_timezone or settings.timezone, "--lab-timezone") if zones else None

@@ -1,5 +1,6 @@
 """Using a lab table: the reports about one component, on the process table's clock."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,7 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
         )
     if name in lab.mixed_units:
         raise DataError(f"{lab.mixed_units[name]}. Convert the results to one unit.")
+    _check_not_renamed(table, name, components, where)
     about = table[name].notna().to_numpy()
     if "withdrawn" in table:
         about = about | [name in str(names).split(JOINT) for names in table["withdrawn"]]
@@ -56,6 +58,21 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
             "sample_id": pd.Series(ids, dtype=object),
         }
     )
+
+
+def _check_not_renamed(table: pd.DataFrame, name: str, components: list[str], where: str) -> None:
+    """A lab that renames its test would otherwise lose the sensor every result on one side of that day."""
+    ours = table[name].dropna().index
+    for other in components:
+        short, long = sorted((re.sub(r"[\W_]", "", fold(one)) for one in (name, other)), key=len)
+        if other != name and short in long and table[other].dtype == float:
+            theirs = table[other].dropna().index
+            if len(ours) and len(theirs) and (ours.max() < theirs.min() or theirs.max() < ours.min()):
+                raise DataError(
+                    f"{where} has {name!r} from {ours.min()} to {ours.max()}, and {other!r} from "
+                    f"{theirs.min()} to {theirs.max()}. If they are one test, give them one name. "
+                    f"If not, remove {other!r}."
+                )
 
 
 def _lost_its_hours(times: pd.DatetimeIndex, stand_in: str) -> bool:

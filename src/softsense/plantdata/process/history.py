@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import NEVER, Ticks
+from softsense.plantdata.conversions import notice_conversions
 from softsense.plantdata.export import Account
 from softsense.plantdata.layouts.long import read_long
 from softsense.plantdata.layouts.pairs import is_lone_pair, name_pair, paired
@@ -81,6 +82,7 @@ def read_clockless(sheets: list[Sheet], settings: ReadSettings, account: Account
             raise DataError(
                 f"{sheet.name} has no times, and none of the columns of {sheets[0].name} to continue."
             )
+    notice_conversions(zip((sheet.name for sheet in sheets), tables, strict=True), account)
     table = pd.concat(tables, ignore_index=True)
     if table.empty:
         raise no_rows(sheets[0].name)

@@ -1,5 +1,6 @@
 """The pieces of every file and sheet, joined into one table."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.stamps import HOUR
+from softsense.plantdata.conversions import notice_conversions
 from softsense.plantdata.export import Account
 from softsense.plantdata.layouts.sentinels import clear_sentinels, cleared
 from softsense.plantdata.process import grid
@@ -24,6 +26,7 @@ def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.Da
     zone = common_zone({piece.where: piece.zone for piece in pieces}, settings.timezone, "--timezone")
     pressed = put_in_order(pieces, settings.timezone, account)
     _check_rivals(pieces)
+    notice_conversions(_by_file(pieces).items(), account)
     names = list(dict.fromkeys(tag for piece in pieces for tag in piece.block.values))
     reports: dict[str, list[grid.Reports]] = {}
     wide = []
@@ -52,6 +55,13 @@ def _beside(held: pd.DataFrame, wide: pd.DataFrame, account: Account) -> pd.Data
     return _stack(
         [held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], account
     )
+
+
+def _by_file(pieces: list[Piece]) -> dict[str, dict[str, Any]]:
+    files: dict[str, dict[str, Any]] = {}
+    for piece in pieces:
+        files.setdefault(piece.where, {}).update(piece.block.values)
+    return files
 
 
 def _check_rivals(pieces: list[Piece]) -> None:
@@ -131,7 +141,7 @@ def _stack(tables: list[pd.DataFrame], account: Account) -> pd.DataFrame:
     index = np.unique(np.concatenate([table.index for table in tables]))
     limits.check_shape("The joined table", len(index), width)
     columns: dict[str, NDArray[Any]] = {}
-    changed = 0
+    changed: Counter[str] = Counter()
     for table in tables:
         rows = np.searchsorted(index, table.index)
         for tag, column in table.items():
@@ -146,9 +156,11 @@ def _stack(tables: list[pd.DataFrame], account: Account) -> pd.DataFrame:
             columns[tag][at[last]] = values[last]
             again = ~pd.isna(before)
             account.drop(tag, "repeated time", again.sum() + (~last).sum())
-            changed += (before[again] != values[last][again]).sum() + (columns[tag][at] != values).sum()
-    if changed:
+            changed[tag] += (before[again] != values[last][again]).sum() + (columns[tag][at] != values).sum()
+    if changed := +changed:
+        most = ", ".join(tag for tag, _ in changed.most_common(3)) + ", ..." * (len(changed) > 3)
         account.notes.append(
-            f"{changed:,} value(s) differ from a later one for the same time, which was kept."
+            f"{changed.total():,} value(s) differ from a later one for the same time, which was kept "
+            f"({most})."
         )
     return pd.DataFrame(columns, index=index, copy=False)

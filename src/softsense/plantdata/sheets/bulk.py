@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterable
 from itertools import chain, pairwise
@@ -15,7 +16,7 @@ from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.numbers import read_numbers
 from softsense.plantdata.sheets.header import Row
-from softsense.plantdata.sheets.splitting import Rows
+from softsense.plantdata.sheets.splitting import Rows, Split
 
 BLOCK = 1 << 20
 
@@ -80,7 +81,7 @@ def squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Any:
             )
         if len(row) < width:
             limits.check_shape(str(path), count, width)
-            if len(row) > 1 and not after[0] and filled and not short and not _ends_a_line(path):
+            if not after[0] and filled and not short and not _ends_a_line(path):
                 notes.append(f"The last line, {line}, was cut short, and was left out.")
                 break
             if len(row) > 1 and "".join(row).strip():
@@ -112,6 +113,18 @@ def _has_slid(short: Row, full: Iterable[Row]) -> bool:
         return False
     from_own, from_last = (min(abs(value[0] - n) for n in column) for column in (own, last))
     return from_own > 10 * max(from_last, max(own) - min(own))
+
+
+def ends_mid_number(path: Path, encoding: str, split: Split, width: int) -> bool:
+    """Whether the file stops, with no line end, at a number much shorter than all those just above it."""
+    if _ends_a_line(path):
+        return False
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - BLOCK))
+        lines = file.read().decode(encoding, "ignore").splitlines()[1:][-30:]
+    *above, last = [row[-1].strip() if len(row) == width else "" for _, row in split(lines)] or [""]
+    lengths = [len(cell) for cell in above if cell[-1:].isdecimal()]
+    return bool(re.fullmatch(r"-?[\d.,]+", last)) and len(lengths) >= 10 and len(last) <= min(lengths) - 3
 
 
 def _ends_a_line(path: Path) -> bool:

@@ -18,7 +18,7 @@ from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.numbers import decimal_marks
 from softsense.plantdata.export import Account
-from softsense.plantdata.sheets.bulk import BLOCK, is_remark, parse_columns, squared
+from softsense.plantdata.sheets.bulk import BLOCK, ends_mid_number, is_remark, parse_columns, squared
 from softsense.plantdata.sheets.header import HEAD_ROWS, Header, Row, find_header, headed
 from softsense.plantdata.sheets.sheet import Sheet, no_rows
 from softsense.plantdata.sheets.splitting import SEPARATORS, Rows, find_split
@@ -90,6 +90,9 @@ def _read(path: Path, encoding: str, settings: ReadSettings, account: Account) -
             columns = parse(str(path), encoding=encoding, separator=separator, skip=skip)
     if columns is None:
         columns = parse(squared(path, body(), width, notes))
+    if ends_mid_number(path, encoding, split, width):
+        columns = [column[:-1] for column in columns]
+        notes.append("The last line was cut short in its last number, and was left out.")
     sheet = headed(name, header, columns, partial(_locate, body))
     sheet.mark, sheet.semicolons = shown, separator == ";"
     sheet.notes += notes

@@ -4,7 +4,7 @@ import { drawTrend, spanOptions } from "./trend.js";
 
 const $ = id => document.getElementById(id);
 const form = $("lab");
-let shown = null, correcting = null, listed = "";
+let shown = null, correcting = null, listed = "", recent = [];
 
 async function call(path, body, patience = 10e3) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` };
@@ -76,6 +76,7 @@ function showSensor(sensor) {
 }
 
 function showResults(labs) {
+  recent = labs;
   const rows = labs.slice(-6).reverse(), key = JSON.stringify([shown.name, rows]);
   if (key === listed) return;  // a button must not be replaced while it is being pressed
   listed = key;
@@ -97,7 +98,7 @@ function tell(text, trouble = false, place = "answer") {
 
 async function send(what, body) {
   try {
-    const answer = await call(route(shown, what), body);
+    const answer = [await call(route(shown, what), body)].flat().at(-1);
     if (what === "labs") {
       const value = answer.value ?? "The result";
       tell(`${value} at ${when(answer.sampled_at)}: ${outcome(answer)}`, isTrouble(answer));
@@ -128,7 +129,7 @@ function correct(lab) {
   const { sampled_at, value, sample_id } = form.elements;
   sampled_at.value = inField(lab.sampled_at);
   sample_id.value = lab.sample_id ?? "";
-  correcting = { typed: sampled_at.value, exact: lab.sampled_at };  // the field drops seconds, and the zone
+  correcting = { typed: sampled_at.value, exact: lab.sampled_at, id: lab.sample_id };  // the field drops seconds, and the zone
   value.focus();
 }
 
@@ -145,8 +146,14 @@ form.onsubmit = event => {
   const ahead = shown.time !== null && (shown.clock === "rows" ? Number(sampled_at) > shown.time : sampled_at > shown.time);
   if (ahead && !confirm(`That is later than the last reading, at ${when(shown.time)}. Is the sampling time right?`)) return;
   const time = sampled_at === correcting?.typed ? correcting.exact : sampled_at;
+  const id = sample_id.trim() || null, same = other => other?.toLowerCase() === id?.toLowerCase();
+  const owner = id && !same(correcting?.id) && recent.find(lab => same(lab.sample_id) && `${inField(lab.sampled_at)}` !== `${inField(time)}`);
+  if (owner && !confirm(`${id} is the sample taken at ${when(owner.sampled_at)}. Replace that result?`)) return;
+  // Only an id would tell the service that a result at another time is the same one.
+  const moved = correcting && !correcting.id && time !== correcting.exact;
+  const withdrawals = moved && confirm(`Withdraw the result at ${when(correcting.exact)}, in favour of this one?`) ? [{ sampled_at: correcting.exact, value: null }] : [];
   // As in lab files, a result below a limit counts as half of it, and one above as the limit.
-  send("labs", { sampled_at: time, value: beyond === "<" ? number / 2 : number, sample_id: sample_id.trim() || null });
+  send("labs", [...withdrawals, { sampled_at: time, value: beyond === "<" ? number / 2 : number, sample_id: id }]);
 };
 // The browser's picker would start from today, which the sensor's clock need not be near.
 form.elements.sampled_at.onfocus = ({ target }) => { target.value ||= inField(shown.time); };

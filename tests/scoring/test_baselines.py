@@ -87,3 +87,9 @@ def test_a_tag_that_seldom_moves_is_an_input_to_the_baselines():
     times, x = np.arange(4000) * MINUTE, (np.arange(4000) % 400 == 200)[:, None] * 1.0
     errors = baselines(times, x, times[::20], 5 * x[::20, 0] + np.arange(200) % 2 * 2, times[2800])
     assert max(errors.values()) < 1.1  # 1.5 without it
+
+
+def test_a_corrected_sampling_time_is_no_retry():
+    reports = pd.DataFrame({"sampled_at": [10, 20], "reported_at": [30, 40], "value": 1.0, "sample_id": "a"})
+    ledger = Ledger.of(reports)
+    assert list(ledger.sampled[ledger.standing()]) == [20]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softsense.clock import NEVER
 from softsense.engine.model import Flags, Floats
-from softsense.sensor.reporting import identities
+from softsense.sensor.reporting import versions
 
 Ints = NDArray[np.int64]
 
@@ -33,10 +33,12 @@ class Ledger:
     @classmethod
     def of(cls, reports: pd.DataFrame) -> Self:
         """From reports with the columns sampled_at, reported_at, value and sample_id."""
-        known = reports["reported_at"].clip(upper=NEVER - 1)  # even the last of all stands in the end
-        table = reports.assign(known=known, result=identities(reports), report=np.arange(len(reports)))
-        table = table.rename(columns={"sampled_at": "sampled"}).sort_values("known", kind="stable")
-        table = table[table["value"] != table.groupby("result")["value"].shift()]  # a retry counts once
+        table = versions(reports.assign(report=np.arange(len(reports)))).rename(
+            columns={"sampled_at": "sampled"}
+        )
+        table = table.assign(
+            known=table["reported_at"].clip(upper=NEVER - 1)
+        )  # even the last stands in the end
         table = table.assign(replaced=table.groupby("result")["known"].shift(-1, fill_value=NEVER))
         table = table.dropna(subset="value").sort_values("sampled", kind="stable")
         return cls(*(table[field.name].to_numpy() for field in fields(cls)))

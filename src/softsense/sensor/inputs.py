@@ -1,5 +1,6 @@
 """Choosing a sensor's inputs from a process table."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -43,32 +44,24 @@ def choose_inputs(
     X, down = full.apply(readings)
     if np.count_nonzero(~down) < 2:
         raise DataError("The unit is down, or the period excluded, in every training row. Check down_when.")
-    flaws = {
-        name: _flaw(X[~down, j], name, settings) for name, j in zip(full.inputs, full.chosen, strict=True)
-    }
-    vouched = list(map(fold, settings.include or ()))
+    columns = dict(zip(full.channels, X.T, strict=True))
+    flaws = {name: _flaw(columns[name][~down], name, settings) for name in full.inputs}
     known = results[results["reported_at"] <= until]
-    copies = np.array(
-        [
-            fold(name) not in vouched and is_copy(times[:seen], x, known)
-            for name, x in zip(full.channels, X.T, strict=True)
-        ]
-    )
-    copies[len(full.tags) :] |= copies[: len(full.tags)] @ full.sources
-    flaws |= {full.channels[j]: _COPY for j in full.chosen if copies[j]}
+    flaws |= dict.fromkeys(_copies(full, readings.t, X, known, settings.include or ()), _COPY)
     if counter := _counter(table.columns[0], full, X):
         flaws[counter] = "it counts the rows"
+    inputs = [name for name, flaw in flaws.items() if not flaw]
+
     notes = [f"{name} is not used: {flaw}." for name, flaw in flaws.items() if flaw]
     if settings.down_when and not replace(full, excluded=()).apply(readings)[1].any():
         notes.append(
             f"down_when ({settings.down_when}) holds in no training row. Check it, if the unit did stop."
         )
-    for name, j in zip(full.inputs, full.chosen, strict=True):
-        if not flaws[name] and np.isnan(X[~down, j][-max(10, seen // 20) :]).all():
-            notes.append(
-                f"{name} has no value in the last training rows. If it was renamed, give it one name."
-            )
-    inputs = [name for name, flaw in flaws.items() if not flaw]
+    notes += [
+        f"{name} has no value in the last training rows. If it was renamed, give it one name."
+        for name in inputs
+        if np.isnan(columns[name][~down][-max(10, seen // 20) :]).all()
+    ]
     if not inputs:
         raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
     if len(inputs) > MAX_INPUTS:
@@ -134,6 +127,15 @@ def _flaw(x: Floats, name: str, settings: SensorSettings) -> str:
         if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max())
         else ""
     )
+
+
+def _copies(recipe: Recipe, t: Ticks, X: Floats, results: pd.DataFrame, vouched: Iterable[str]) -> list[str]:
+    """The inputs that are copies of the results, or made from one, unless the settings vouch for them."""
+    trusted, n_tags = set(map(fold, vouched)), len(recipe.tags)
+    channels = zip(recipe.channels, X.T, strict=True)
+    copies = np.array([fold(name) not in trusted and is_copy(t, x, results) for name, x in channels])
+    copies[n_tags:] |= copies[:n_tags] @ recipe.sources
+    return [recipe.channels[j] for j in recipe.chosen if copies[j]]
 
 
 def _counter(first: str, recipe: Recipe, X: Floats) -> str | None:

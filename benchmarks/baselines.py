@@ -13,7 +13,7 @@ from softsense.scoring.baselines import pls_baselines
 from softsense.scoring.lags import Past
 from softsense.scoring.ledger import Ledger
 from softsense.scoring.measures import rms
-from softsense.scoring.wording import BASELINES
+from softsense.wording import BASELINES
 
 
 def errors(case: Case, folder: Path) -> dict[str, float]:

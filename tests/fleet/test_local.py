@@ -13,8 +13,8 @@ from softsense.errors import SettingsError
 from softsense.fleet import run_fleet
 from softsense.fleet.task import Task, file_digest, work
 from softsense.fleet.workers import on_cores
-from softsense.scoring.wording import outcome
 from softsense.settings.config import load_config
+from softsense.wording import outcome
 
 
 def statuses(config, **options):

@@ -18,7 +18,7 @@ _LISTED = 8
 
 
 def sensor(sensor: "SoftSensor", as_json: bool, concerns: tuple[str, ...] = ()) -> None:
-    from softsense.scoring.wording import fact
+    from softsense.wording import fact
 
     summary, gains, left_out = sensor.summary(), sensor.gains(), sensor.left_out()
     if as_json:
@@ -46,7 +46,7 @@ def sensor(sensor: "SoftSensor", as_json: bool, concerns: tuple[str, ...] = ()) 
 
 
 def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
-    from softsense.scoring.wording import timings
+    from softsense.wording import timings
 
     times = timings(sensor, gains)
 
@@ -99,7 +99,7 @@ def backtest(result: "Backtest", as_json: bool) -> None:
 
 
 def replay(replay: "Replay", as_json: bool) -> None:
-    from softsense.scoring.wording import count
+    from softsense.wording import count
 
     estimates = replay.estimates
     status, labs = estimates["status"].value_counts(), replay.labs["outcome"].value_counts()

@@ -77,7 +77,7 @@ def _fit_cells(summary: dict[str, Any]) -> list[object]:
 
 
 def _backtest_cells(summary: dict[str, Any]) -> list[object]:
-    from softsense.scoring.wording import number, outcome, percent
+    from softsense.wording import number, outcome, percent
 
     scores = summary["scores"]
     ours, rivals = scores[summary["method"]], (scores.get(key) for key in ("hold", "pls+bias"))

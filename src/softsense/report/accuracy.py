@@ -7,7 +7,7 @@ from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
 from softsense.scoring import Backtest
 from softsense.scoring.measures import errors_of
-from softsense.scoring.wording import number
+from softsense.wording import number
 
 _MOST_DOTS = 4_500
 

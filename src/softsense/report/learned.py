@@ -10,8 +10,8 @@ from softsense.engine.model import Z95
 from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, PALETTE, RED, Chart, axis, dots, line, named, stamps, text
 from softsense.scoring import Backtest
-from softsense.scoring.wording import matters
 from softsense.sensor import SoftSensor
+from softsense.wording import matters
 
 _COLUMNS = 3
 _MOST_RESPONSES = 36

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from softsense import wording
 from softsense.atomic import replacing
 from softsense.engine.model import Z95, Progress
 from softsense.errors import SoftSenseError
 from softsense.report import learned, tables
 from softsense.report.charts import backtest_charts
-from softsense.scoring import Backtest, wording
+from softsense.scoring import Backtest
 
 _PANELS = 6  # step responses to a chart, so that a printed page can break between charts
 

@@ -13,7 +13,7 @@ from softsense.names import with_unit
 from softsense.plantdata import Export
 from softsense.report.learned import telling_inputs
 from softsense.scoring import Backtest
-from softsense.scoring.wording import count, fact, moment, number, percent
+from softsense.wording import count, fact, moment, number, percent
 
 _REGIME_INPUTS = 4
 _SHOWN_ELSEWHERE = {"target", "inputs", "trained_from", "trained_until"}

@@ -13,8 +13,8 @@ from softsense.scoring import studies, verdict
 from softsense.scoring.measures import score
 from softsense.scoring.suspects import suspects_dominate
 from softsense.scoring.trial import Trial
-from softsense.scoring.wording import count, moment, number, percent
 from softsense.sensor import Replay, SoftSensor
+from softsense.wording import count, moment, number, percent
 
 _WINNERS = {"better": "sensor", "worse": "this method", "unclear": "unclear", "too few": "too few"}
 

@@ -13,9 +13,9 @@ from softsense.scoring.baselines import FEWEST, pls_baselines
 from softsense.scoring.bias import average_baseline
 from softsense.scoring.lags import Past
 from softsense.scoring.trial import Trial
-from softsense.scoring.wording import BASELINES, METHODS, count, label
 from softsense.sensor import SoftSensor
 from softsense.settings.sensor import Method
+from softsense.wording import BASELINES, METHODS, count, label
 
 _PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
 

@@ -18,9 +18,9 @@ from softsense.scoring.result import Backtest
 from softsense.scoring.rivals import entrant, paper_methods, stage, standard_practice
 from softsense.scoring.suspects import judge_entries, lookalikes
 from softsense.scoring.trial import Trial, default_split
-from softsense.scoring.wording import moment
 from softsense.sensor import Records, SoftSensor
 from softsense.settings.sensor import SensorSettings
+from softsense.wording import moment
 
 
 def backtest(

@@ -12,9 +12,9 @@ from softsense.engine.model import Flags, Floats, Progress
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.scoring.ledger import Ints, Ledger
-from softsense.scoring.wording import count, moment
 from softsense.sensor import Records, SoftSensor
 from softsense.sensor.reporting import identities
+from softsense.wording import count, moment
 
 _TRAINING_SHARE = 0.7
 _ROUND = 100  # results

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from softsense.scoring.measures import ENOUGH, independent_count
-from softsense.scoring.wording import amount, change, count, number, percent
+from softsense.wording import amount, change, count, number, percent
 
 _RIVALS = {
     "hold": "holding the last lab result",

@@ -99,6 +99,16 @@ def test_uncertain_sampling_times_weigh_less_where_the_process_moves(bench):
     assert np.corrcoef(results.extra, moving)[0, 1] > 0.7
 
 
+def test_a_change_of_unit_does_not_lead_the_search_to_another_maximum(bench):
+    plain = fit(bench)[1]
+    other = fit(
+        bench,
+        bench.process * [100, 1.8, 1e-3, 1, 3] + [0, 32, 0, 273.15, 0],
+        bench.lab.assign(quality=1e4 * bench.lab["quality"] + 7),
+    )[1]
+    np.testing.assert_allclose((other["estimate"] - 7) / 1e4, plain["estimate"], rtol=0, atol=1e-7)
+
+
 @pytest.mark.parametrize("method", ["auto", "paper"])
 def test_units_and_offsets_change_no_estimate(bench, method):
     plain = fit(bench, method=method)[1]

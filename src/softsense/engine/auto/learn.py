@@ -40,13 +40,16 @@ def learn_auto(
     `everyday` is H at a spread of process rows, since lab samples may all be taken at one time of day.
     """
     sound, repeatability = samples[~suspect], settings.lab_repeatability or 0.0
-    apart = np.abs(sound.sampled[:, None] - sound.sampled, dtype=float)
-    problem = Problem(sound.H, ages, apart, sound.y, sound.doubt + repeatability**2)
+    zero, unit = 0.0 if settings.log_target else float(sound.y.min()), float(np.ptp(sound.y))
+    unit = unit or abs(float(sound.y[0])) or 1.0
+    problem = Problem.of(
+        sound.H, ages, sound.sampled, (sound.y - zero) / unit, (sound.doubt + repeatability**2) / unit**2
+    )
     views, proposal = _views(problem, settings.log_target, progress)
     # Hyperparameters fit their own data too well, the more so with many inputs for each result.
     spread = 1.3 + 2.5 * len(ages) / len(sound.y)
     model = average(views, proposal, edges, np.concatenate([samples.H, everyday]), spread)
-    model = replace(model, repeatability=repeatability)
+    model = replace(model, warp=model.warp.rescaled(unit, zero), repeatability=repeatability)
     doubted = np.full(len(suspect), _IGNORED)
     doubted[~suspect] = max(views, key=lambda view: view.score).distrust
     model = _conditioned(model, samples, doubted)

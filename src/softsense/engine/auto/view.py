@@ -1,12 +1,17 @@
 """One view of the plant: a set of filters, and a kernel on them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from softsense.clock import Ticks
 from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.warp import Warp
 from softsense.engine.model import Floats
+
+_GRID = 2**12  # steps in a standard deviation
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,17 @@ class Problem:
     """The time between each two results, shape (n, n)."""
     y: Floats
     doubt: Floats
-    """Known noise variance of each result, in the target's unit squared."""
+    """Known noise variance of each result, in y's unit squared."""
+
+    @classmethod
+    def of(cls, H: Floats, ages: Floats, sampled: Ticks, y: Floats, doubt: Floats) -> Self:
+        """Rounded far below any noise, so that the same data in other units give the very same numbers.
+
+        The search can end on one of several maxima, and a last digit would be enough to decide which.
+        """
+        apart = np.abs(sampled[:, None] - sampled, dtype=float)
+        y, doubt = (array.astype(np.float32).astype(float) for array in (y, doubt))
+        return cls(np.round(H * _GRID) / _GRID, ages, apart, y, doubt)
 
 
 @dataclass(frozen=True)

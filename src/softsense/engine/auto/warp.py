@@ -42,6 +42,11 @@ class Warp:
             side, origin, 0.7 * room * spread, float((side * y).max()) - origin + spread
         )._standardised(y)
 
+    def rescaled(self, unit: float, zero: float) -> Self:
+        """The same warp, for `unit` y + `zero`."""
+        origin, centre = unit * self.origin + self.side * zero, self.centre + math.log(unit)
+        return replace(self, origin=origin, low=unit * self.low, high=unit * self.high, centre=centre)
+
     def forward(self, y: Floats) -> Floats:
         x = self.side * y - self.origin
         inside = np.minimum(np.maximum(x, self.low), self.high)

@@ -32,6 +32,13 @@ def test_a_file_cut_anywhere_in_its_last_line_gives_no_wild_value(tmp_path, enco
         assert ((table - whole).abs().fillna(0) < 0.1).all(axis=None)
 
 
+def test_a_cut_is_seen_where_trailing_zeros_are_not_written(tmp_path):
+    values = [*(1.111 + 0.002 * np.arange(18)), 1.5, 2.0]
+    lines = (f"{time},{value:g}" for time, value in zip(TIMES, values, strict=False))
+    (path := tmp_path / "lab.csv").write_text("\n".join(["time,C4", *lines]), encoding="utf-8")
+    assert read_table(path)["C4"].iloc[-1] == 1.5
+
+
 @pytest.mark.parametrize(
     ("tag", "scale", "offset"), [("T", 1.8, 32), ("T", 1, 273.15), ("P", 100, 0), ("F", 1e-3, 0)]
 )

@@ -116,15 +116,15 @@ def _has_slid(short: Row, full: Iterable[Row]) -> bool:
 
 
 def ends_mid_number(path: Path, encoding: str, split: Split, width: int) -> bool:
-    """Whether the file stops, with no line end, at a number much shorter than all those just above it."""
+    """Whether the file stops, with no line end, at a number much shorter than nearly all just above it."""
     if _ends_a_line(path):
         return False
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - BLOCK))
         lines = file.read().decode(encoding, "ignore").splitlines()[1:][-30:]
     *above, last = [row[-1].strip() if len(row) == width else "" for _, row in split(lines)] or [""]
-    lengths = [len(cell) for cell in above if cell[-1:].isdecimal()]
-    return bool(re.fullmatch(r"-?[\d.,]+", last)) and len(lengths) >= 10 and len(last) <= min(lengths) - 3
+    lengths = sorted(len(cell) for cell in above if cell[-1:].isdecimal())
+    return bool(re.fullmatch(r"-?[\d.,]+", last)) and len(lengths) >= 10 and len(last) <= lengths[2] - 3
 
 
 def _ends_a_line(path: Path) -> bool:

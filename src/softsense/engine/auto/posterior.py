@@ -8,6 +8,7 @@ from softsense.clock import Ticks
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.columnar import Columnar
 from softsense.engine.model import Floats
+from softsense.gp import one_blas_thread
 from softsense.gp.linalg import blocks, cholesky, invert_triangle, multiply_triangle
 
 
@@ -45,9 +46,10 @@ class Posterior:
         """Condition on `results`, of which the first `kept` are as they were."""
         self._hold(results[:kept], self.w[:kept])
         if len(new := results[kept:]):
-            V = self._covariance(new.P, new.sampled, new.level[:, None], self.results)
-            multiply_triangle(self.R, V.T)
-            self.add(new, V, self._covariance(new.P, new.sampled, new.level[:, None], new))
+            with one_blas_thread():  # so that no estimate depends on the number of cores
+                V = self._covariance(new.P, new.sampled, new.level[:, None], self.results)
+                multiply_triangle(self.R, V.T)
+                self.add(new, V, self._covariance(new.P, new.sampled, new.level[:, None], new))
 
     def add(self, new: Results, V: Floats, K: Floats) -> None:
         """Condition on more results, given their v and their covariance with one another."""

@@ -19,6 +19,10 @@ Z95 = 1.959963984540054
 """Half the width of a 95% interval, in standard deviations."""
 
 
+def silent(fraction: float, what: str) -> None:
+    """Progress that nobody is watching."""
+
+
 @dataclass(frozen=True)
 class Known(Columnar):
     """Lab results, each with its two times."""

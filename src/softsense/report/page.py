@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from softsense import wording
 from softsense.atomic import replacing
-from softsense.engine.model import Z95, Progress
+from softsense.engine.model import Z95, Progress, silent
 from softsense.errors import SoftSenseError
 from softsense.report import learned, tables
 from softsense.report.charts import backtest_charts
@@ -28,7 +28,7 @@ def write_report(
             f"A report is written on a backtest, not on a {type(result).__name__}. "
             "Pass the result of backtest(...), or of softsense.scoring.review(sensor, process, lab)."
         )
-    tell = progress or (lambda fraction, what: None)
+    tell = progress or silent
     tell(0.0, "Replaying with fewer lab results")
     charts = backtest_charts(result)
     tell(0.8, "Writing the report")

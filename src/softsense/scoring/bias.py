@@ -22,7 +22,7 @@ def without_blunders(ledger: Ledger, until: int) -> Ledger:
     low, high = np.quantile(ledger.value[ledger.standing(until)], [0.05, 0.95])
     order = np.argsort(ledger.known, kind="stable")
     far = np.abs(ledger.value[order] - (low + high) / 2) > 4 * (high - low)
-    return ledger.take(np.sort(order[~far | np.append(False, far[:-1])])) if high > low else ledger
+    return ledger[np.sort(order[~far | np.append(False, far[:-1])])] if high > low else ledger
 
 
 class Updates:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from softsense.clock import NEVER
+from softsense.engine.columnar import Columnar
 from softsense.engine.model import Flags, Floats
 from softsense.sensor.reporting import versions
 
@@ -16,7 +17,7 @@ Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Ledger(Columnar):
     """Every value that a result ever had, in order of sampling. Times are ticks.
 
     An entry is in force from `known` until `replaced`, when a correction or a withdrawal arrived.
@@ -42,12 +43,6 @@ class Ledger:
         table = table.assign(replaced=table.groupby("result")["known"].shift(-1, fill_value=NEVER))
         table = table.dropna(subset="value").sort_values("sampled", kind="stable")
         return cls(*(table[field.name].to_numpy() for field in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.value)
-
-    def take(self, entries: Ints | Flags) -> Self:
-        return type(self)(*(getattr(self, field.name)[entries] for field in fields(self)))
 
     def in_force(self, entries: Ints, at: Ints | int) -> Flags:
         """Whether each entry was the lab's latest word at that time. The arguments broadcast."""

@@ -70,10 +70,10 @@ def standard_practice(trial: Trial, inputs: Floats, notes: list[str]) -> Iterato
 
     yield baseline("hold", trial.held)
     # What the config tells the sensor, the baselines are told too.
-    ledger = trial.ledger.take(np.array([not settings.impossible(y) for y in trial.ledger.value.tolist()]))
+    ledger = trial.ledger[np.array([not settings.impossible(y) for y in trial.ledger.value.tolist()])]
     rows = records.times.searchsorted(ledger.sampled, "right") - 1
     running = np.isfinite(inputs[rows]).mean(axis=1) >= 0.5
-    ledger = ledger.take((rows >= 0) & running & (ledger.sampled - records.times[rows] <= trial.gap))
+    ledger = ledger[(rows >= 0) & running & (ledger.sampled - records.times[rows] <= trial.gap)]
     if len(ledger.standing(records.until)) < FEWEST:
         notes.append(f"PLS and the average are not compared: tuning them takes {FEWEST} training results.")
         return

@@ -86,7 +86,7 @@ class Trial:
 
     @property
     def _holding(self) -> Ledger:
-        return self.ledger.take(~np.isin(self.ledger.report, self.unheld))
+        return self.ledger[~np.isin(self.ledger.report, self.unheld)]
 
     @property
     def holes(self) -> Ints:

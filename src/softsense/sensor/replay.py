@@ -10,7 +10,7 @@ from softsense.clock import NEVER, SECOND, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.core import Engine
 from softsense.engine.memory import Memory
-from softsense.engine.model import Flags, Progress
+from softsense.engine.model import Flags, Progress, silent
 from softsense.engine.recipe import BLOCK
 from softsense.gp import one_blas_thread
 from softsense.sensor.records import Records
@@ -73,7 +73,7 @@ def replay(engine: Engine, records: Records, progress: Progress, rows: Ticks | N
 def carry_on(fitted: Fitted, records: Records) -> Live:
     """A live sensor that has been through the records."""
     engine, last = Engine(fitted), int(records.times[-1])
-    replay(engine, records, lambda *_: None, np.zeros(0, np.int64))
+    replay(engine, records, silent, np.zeros(0, np.int64))
     for sampled, reported, value, name in as_tuples(records.results[records.results["reported_at"] > last]):
         # The newest result has no next sample to be known by, but it is in hand.
         engine.desk.book.post(sampled, max(sampled, last + 1) if reported == NEVER else reported, value, name)

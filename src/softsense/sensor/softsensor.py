@@ -12,7 +12,7 @@ from softsense import modelfile
 from softsense.clock import Clock, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.core import Engine
-from softsense.engine.model import Progress
+from softsense.engine.model import Progress, silent
 from softsense.errors import SettingsError, SoftSenseError
 from softsense.plantdata import Sources, read_export
 from softsense.sensor import explain
@@ -71,7 +71,7 @@ class SoftSensor:
         # Loaded here, so that running a saved sensor does not wait for the optimiser to be imported.
         from softsense.sensor.training import trained_on
 
-        self._saved = trained_on(self.records(process, lab), progress or _silent)
+        self._saved = trained_on(self.records(process, lab), progress or silent)
         return self
 
     def predict(
@@ -95,9 +95,7 @@ class SoftSensor:
 
         To save time, `rows` can give the positions of the only rows whose estimates are wanted.
         """
-        return replay(
-            Engine(self.fitted), self._records(process, lab, self._whole), progress or _silent, rows
-        )
+        return replay(Engine(self.fitted), self._records(process, lab, self._whole), progress or silent, rows)
 
     def records(self, process: Process = None, lab: Sources | None = None) -> Records:
         """The tables as training reads them."""
@@ -219,7 +217,3 @@ class SoftSensor:
         rows = read_export(process, self.reading, role="process")
         results = None if lab is None else read_export(lab, self.reading, role="lab")
         return prepare(rows, results, self.settings, saved)
-
-
-def _silent(fraction: float, what: str) -> None:
-    """Progress that nobody is watching."""

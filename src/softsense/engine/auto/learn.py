@@ -64,7 +64,8 @@ def learn_auto(
     errors = model.posterior.w @ R / precision
     variances = np.maximum(1 / precision - doubted, model.kernel.noise) * model.spread
     judged = zip(samples.y, model.results.u - errors, np.sqrt(variances), strict=True)
-    reasons = np.array([flaw(y, mean, std, model.warp, model.results.u[~suspect]) for y, mean, std in judged])
+    seen = model.results.u[~suspect]
+    reasons = np.array([flaw(y, mean, std, model.warp, seen) for y, mean, std in judged])
     kept = reasons == ""
     model = _conditioned(model, samples[kept], distrust(errors, variances / model.spread)[kept])
     return model, dict(zip(samples.serial[~kept].tolist(), reasons[~kept].tolist(), strict=True))

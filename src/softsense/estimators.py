@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softsense import gp
+from softsense.arrays import Floats
 from softsense.errors import SettingsError
-from softsense.gp import Array
 from softsense.gp.kernels import Kernel
 
 Method = Literal["auto", "paper", "knn"]
@@ -20,7 +20,7 @@ Method = Literal["auto", "paper", "knn"]
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     model_: gp.Expert | gp.Mixture | gp.LocalMixture
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The estimate for each row and, if asked, its standard deviation.
 
         The deviation includes the noise, so it describes the next measurement at that row.
@@ -34,11 +34,11 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _rows(self, X: ArrayLike) -> Array:
+    def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
 
-    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         # One memory order, so that sums round alike for a table and for an array.
         rows, targets = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
         return rows, targets.astype(np.float64)
@@ -242,7 +242,7 @@ class GPMixture(_Regressor):
         self.labels_, self.mmd_, self.n_clusters_ = self.model_.labels, self.model_.mmd, len(self.experts_)
         return self
 
-    def weights(self, X: ArrayLike) -> Array:
+    def weights(self, X: ArrayLike) -> Floats:
         """Each expert's weight at each row, of shape (n_samples, n_clusters_). Rows sum to one."""
         rows = self._rows(X)
         return self.model_.weights(rows)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from softsense.clock import SECOND, Clock
-from softsense.engine.model import Z95
+from softsense.intervals import Z95
 from softsense.sensor import SoftSensor
 
 BASELINES = {

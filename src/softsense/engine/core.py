@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.tracker import AutoState
 from softsense.engine.desk import Desk
 from softsense.engine.fitted import Fitted
 from softsense.engine.labs import Book
 from softsense.engine.memory import Memory, Past
-from softsense.engine.model import Flags, Floats
 from softsense.engine.paper import PaperState
 from softsense.engine.recipe import Readings
 from softsense.engine.status import Conditions, describe

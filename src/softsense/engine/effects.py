@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.engine.auto.model import AutoModel
-from softsense.engine.model import Floats
 from softsense.engine.paper import PaperModel
 
 _NUDGE = 0.25  # standard deviations: small enough to be local, large enough to see past a gate's ripples

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.effects import Effects
 from softsense.engine.history import History
 from softsense.engine.intake import Intake
 from softsense.engine.labs import Trained
-from softsense.engine.model import Floats
 from softsense.engine.paper import PaperModel
 from softsense.engine.recipe import Recipe
 from softsense.engine.rules import Rules

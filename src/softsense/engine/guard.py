@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Flags, Floats
 from softsense.engine.rules import Rules
 
 Codes = NDArray[np.int8]

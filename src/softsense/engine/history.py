@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Flags, Floats
 
 
 def window_edges(period: int, memory: int) -> Ticks:

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import ArrayTable, Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.columnar import Columnar
 from softsense.engine.guard import Codes, Fault, Guard
-from softsense.engine.model import Flags, Floats
 from softsense.engine.recipe import Readings, Recipe
 from softsense.engine.rules import Rules
 
 
 @dataclass(slots=True)
-class Rows(Columnar):
+class Rows(ArrayTable):
     """A block of rows, ready for a model."""
 
     t: Ticks

@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
+from softsense.arrays import Floats
 from softsense.clock import NEVER, Ticks
-from softsense.engine.model import Floats
 from softsense.names import fold
 
 Outcome = Literal["accepted", "rejected", "repeated", "corrected", "withdrawn", "ignored", "pending"]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
 from softsense.engine.fitted import Fitted
 from softsense.engine.guard import Guard
 from softsense.engine.history import History
 from softsense.engine.intake import Intake, Rows
-from softsense.engine.model import Flags, Floats
 from softsense.engine.placement import Placement
 from softsense.engine.recipe import Readings
 

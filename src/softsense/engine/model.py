@@ -1,30 +1,17 @@
 """The small protocol through which the engine drives a model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from softsense.arrays import ArrayTable, Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.columnar import Columnar
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Progress = Callable[[float, str], None]
-
-Z95 = 1.959963984540054
-"""Half the width of a 95% interval, in standard deviations."""
-
-
-def silent(fraction: float, what: str) -> None:
-    """Progress that nobody is watching."""
 
 
 @dataclass(frozen=True)
-class Known(Columnar):
+class Known(ArrayTable):
     """Lab results, each with its two times."""
 
     serial: Ticks

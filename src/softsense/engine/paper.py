@@ -6,8 +6,10 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from softsense import gp
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Z95, Flags, Floats, Forecast, Known, Samples, Verdict
+from softsense.engine.model import Forecast, Known, Samples, Verdict
+from softsense.intervals import Z95
 
 _MAX_RESULTS = 256
 

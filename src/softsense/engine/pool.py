@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
 from softsense.engine.fitted import LeftOut
 from softsense.engine.history import History
-from softsense.engine.model import Flags, Floats, Known, Samples
+from softsense.engine.model import Known, Samples
 from softsense.errors import DataError
 
 LEAST_RESULTS = 8

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Flags, Floats
 from softsense.formula import Formula
 from softsense.names import fold
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Floats
 
 _IMPOSSIBLE = 5.0  # this many usual ranges beyond the usual range is a fault, not an operating point
 _STILL_MARGIN = 4

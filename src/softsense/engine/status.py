@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Floats
 from softsense.engine.guard import Codes, Fault
-from softsense.engine.model import Flags, Floats
 from softsense.engine.recipe import Recipe
 from softsense.engine.rules import Rules
 

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import SECOND, Ticks
 from softsense.engine.history import window_edges
-from softsense.engine.model import Floats, Known
+from softsense.engine.model import Known
 
 _HOUR = 3600 * SECOND
 _LONGEST = 3650 * 24 * _HOUR

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softsense import gp
+from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
 from softsense.engine.auto.learn import learn_auto
 from softsense.engine.auto.model import AutoModel
@@ -17,13 +18,14 @@ from softsense.engine.guard import Guard
 from softsense.engine.history import History
 from softsense.engine.intake import Intake
 from softsense.engine.labs import Trained
-from softsense.engine.model import Floats, Known, Progress, Samples
+from softsense.engine.model import Known, Samples
 from softsense.engine.paper import PaperModel
 from softsense.engine.pool import Pool
 from softsense.engine.recipe import Readings, Recipe
 from softsense.engine.rules import Rules, learn_rules
 from softsense.engine.status import Envelope
 from softsense.engine.timing import Timing, filter_ages
+from softsense.progress import Progress
 from softsense.settings.sensor import SensorSettings
 
 

@@ -7,7 +7,7 @@ lower case. Numbers in brackets are the equations of Deng and Yang (2012).
 from softsense.gp.clustering import kmeans
 from softsense.gp.expert import Expert, Hyperparameters
 from softsense.gp.kernels import matern32, squared_distances
-from softsense.gp.linalg import Array, cholesky, cholesky_inverse
+from softsense.gp.linalg import cholesky, cholesky_inverse
 from softsense.gp.local import LocalMixture, fit_local
 from softsense.gp.mixture import Mixture
 from softsense.gp.paper import choose_paper, fit_paper
@@ -15,7 +15,6 @@ from softsense.gp.threads import one_blas_thread
 from softsense.gp.training import fit_expert
 
 __all__ = [
-    "Array",
     "Expert",
     "Hyperparameters",
     "LocalMixture",

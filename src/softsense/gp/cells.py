@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import Floats, Ints
 from softsense.gp.kernels import squared_distances
-from softsense.gp.linalg import Array, Indices, blocks
+from softsense.gp.linalg import blocks
 from softsense.gp.threads import parallel_map
 
 NEIGHBOURS = 24
@@ -20,15 +21,15 @@ LLOYD_STEPS = 2
 class Cells:
     """Each row's cell, and the cells' centres."""
 
-    labels: Indices
-    centres: Array
-    rows: list[Indices]
+    labels: Ints
+    centres: Floats
+    rows: list[Ints]
     """For each cell, its own rows and then those that it borrows, nearest first."""
-    reach: Array
+    reach: Floats
     """For each cell, the largest margin among its rows."""
 
 
-def cut(Z: Array, n_cells: int, size: int) -> Cells:
+def cut(Z: Floats, n_cells: int, size: int) -> Cells:
     """At most `n_cells` cells of Z's rows, each padded with its neighbours' rows up to `size`."""
     members = _halve(Z, np.arange(len(Z)), n_cells)
     for _ in range(LLOYD_STEPS):
@@ -40,7 +41,7 @@ def cut(Z: Array, n_cells: int, size: int) -> Cells:
     neighbours = _neighbours(centres)
     cells = [Z[rows] for rows in members]
 
-    def pad(c: int) -> tuple[Indices, float]:
+    def pad(c: int) -> tuple[Ints, float]:
         rows = np.concatenate([members[k] for k in neighbours[c]])
         offsets = np.concatenate([cells[k] for k in neighbours[c]]) - centres[c]
         margins = np.einsum("ij,ij->i", offsets, offsets) - own[rows]
@@ -55,7 +56,7 @@ def cut(Z: Array, n_cells: int, size: int) -> Cells:
     return Cells(np.searchsorted(kept, labels), centres, list(rows), np.array(reach))
 
 
-def _halve(Z: Array, rows: Indices, n_cells: int) -> list[Indices]:
+def _halve(Z: Floats, rows: Ints, n_cells: int) -> list[Ints]:
     """Equal cells, by repeated cuts across the direction of greatest spread."""
     if n_cells == 1:
         return [rows]
@@ -70,7 +71,7 @@ def _halve(Z: Array, rows: Indices, n_cells: int) -> list[Indices]:
     return _halve(Z, rows[first], left) + _halve(Z, rows[~first], n_cells - left)
 
 
-def _neighbours(centres: Array) -> Indices:
+def _neighbours(centres: Floats) -> Ints:
     """For each centre, the nearest few, itself included."""
     k = min(NEIGHBOURS, len(centres))
     nearest = np.empty((len(centres), k), dtype=np.int64)
@@ -81,7 +82,7 @@ def _neighbours(centres: Array) -> Indices:
     return nearest
 
 
-def _reassign(Z: Array, members: list[Indices], centres: Array) -> tuple[Indices, Array]:
+def _reassign(Z: Floats, members: list[Ints], centres: Floats) -> tuple[Ints, Floats]:
     """A step of k-means among neighbouring cells: each row's label, and squared distance to that centre."""
     labels, own = np.empty(len(Z), dtype=np.int64), np.empty(len(Z))
     for rows, near, centre in zip(members, _neighbours(centres), centres, strict=True):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from softsense.gp.linalg import Array, Indices
+from softsense.arrays import Floats, Ints
 
 
-def kmeans(X: Array, n_clusters: int, seed: int = 0, starts: int = 3) -> tuple[Indices, Array]:
+def kmeans(X: Floats, n_clusters: int, seed: int = 0, starts: int = 3) -> tuple[Ints, Floats]:
     """Labels and centres: the tightest result of Lloyd's method from a few k-means++ starts.
 
     Clusters are numbered in the order of their first rows. Too few distinct rows give fewer clusters.
@@ -19,19 +19,19 @@ def kmeans(X: Array, n_clusters: int, seed: int = 0, starts: int = 3) -> tuple[I
     return labels, centres(X, labels)
 
 
-def centres(X: Array, labels: Indices) -> Array:
+def centres(X: Floats, labels: Ints) -> Floats:
     """The mean row of each cluster."""
     members = (labels == np.arange(labels.max() + 1)[:, None]).astype(float)
     return np.asarray(members @ X / np.maximum(members.sum(axis=1, keepdims=True), 1))
 
 
-def renumber(labels: Indices) -> Indices:
+def renumber(labels: Ints) -> Ints:
     """Labels 0, 1, ... in order of first appearance."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
 
 
-def merge_small(X: Array, labels: Indices, least: int) -> tuple[Indices, list[int]]:
+def merge_small(X: Floats, labels: Ints, least: int) -> tuple[Ints, list[int]]:
     """Join each cluster of under `least` rows to the one with the nearest centre. Also gives their sizes."""
     merged = []
     while len(sizes := np.bincount(labels)) > 1 and sizes.min() < least:
@@ -44,7 +44,7 @@ def merge_small(X: Array, labels: Indices, least: int) -> tuple[Indices, list[in
     return labels, merged
 
 
-def _spread_out(X: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+def _spread_out(X: Floats, n_clusters: int, rng: np.random.Generator) -> Floats:
     """k-means++: draw each centre in proportion to its squared distance from those already drawn."""
     chosen = [X[rng.integers(len(X))]]
     gaps = np.full(len(X), np.inf)
@@ -57,12 +57,12 @@ def _spread_out(X: Array, n_clusters: int, rng: np.random.Generator) -> Array:
     return np.array(chosen)
 
 
-def _lloyd(X: Array, C: Array) -> Indices:
+def _lloyd(X: Floats, C: Floats) -> Ints:
     rows = np.column_stack([X, np.ones(len(X))])
     one_hot = np.eye(len(C))
     sums = np.zeros((len(C), rows.shape[1]))
     for _ in range(300):
-        labels: Indices = (X @ C.T - 0.5 * np.einsum("ij,ij->i", C, C)).argmax(axis=1)
+        labels: Ints = (X @ C.T - 0.5 * np.einsum("ij,ij->i", C, C)).argmax(axis=1)
         sums, before = one_hot.take(labels, axis=0).T @ rows, sums
         if (sums == before).all():
             break

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.errors import DataError
 from softsense.gp import linalg
 from softsense.gp.kernels import Kernel, correlation, fill_covariance, left_factor, right_factor
-from softsense.gp.linalg import Array
 from softsense.gp.scaling import bulk, standardise
 from softsense.gp.threads import one_blas_thread, parallel_map
 
@@ -21,7 +21,7 @@ class Hyperparameters:
     """The covariance v0 K + v1 I of the standardised target (4)."""
 
     kernel: Kernel
-    inverse_lengths: Array
+    inverse_lengths: Floats
     """The square root of each input's weight w. Zero ignores the input."""
     signal: float
     """v0."""
@@ -38,10 +38,10 @@ class Expert:
     """A Gaussian process conditioned on its training rows. Below, C = K + (v1 / v0) I."""
 
     hyperparameters: Hyperparameters
-    centre: Array
-    Z: Array
+    centre: Floats
+    Z: Floats
     """The training rows, less their centre, over the length scales: n x d."""
-    alpha: Array
+    alpha: Floats
     """C^-1 y, for the standardised target."""
     y_mean: float
     y_scale: float
@@ -54,7 +54,7 @@ class Expert:
             raise ValueError("the expert's arrays differ in shape")
 
     @classmethod
-    def given(cls, X: Array, y: Array, h: Hyperparameters, best_signal: bool = False) -> "Expert":
+    def given(cls, X: Floats, y: Floats, h: Hyperparameters, best_signal: bool = False) -> "Expert":
         """Condition on rows. With `best_signal`, v0 and v1 are scaled together to maximise (5)."""
         check_rows(len(y))
         t, y_mean, y_scale = standardise(y)
@@ -68,11 +68,11 @@ class Expert:
         value = -(fit / h.signal + n * np.log(2 * np.pi * h.signal)) / 2 - np.log(L.diagonal()).sum()
         return cls(h, centre, Z, alpha, float(y_mean), float(y_scale), float(value))
 
-    def mean(self, X: Array) -> Array:
+    def mean(self, X: Floats) -> Floats:
         """The mean (2) at each row of X."""
         return self._predict(X, None)[0]
 
-    def predict(self, X: Array, keep_factor: bool = True) -> tuple[Array, Array]:
+    def predict(self, X: Floats, keep_factor: bool = True) -> tuple[Floats, Floats]:
         """The mean (2), and the variance (3) with the noise, which describes the next measurement.
 
         The variance needs an n x n factor, which is kept for later calls unless `keep_factor` is false.
@@ -81,7 +81,7 @@ class Expert:
         h = self.hyperparameters
         return mean, np.square(self.y_scale) * (h.signal * np.maximum(1 - explained, 0) + h.noise)
 
-    def covariance(self, X: Array) -> Array:
+    def covariance(self, X: Floats) -> Floats:
         """The joint covariance of the noise-free values at a few rows."""
         h, Z = self.hyperparameters, self._scaled(X)
         V = correlation(h.kernel, left_factor(Z) @ self._right).T
@@ -90,7 +90,7 @@ class Expert:
         np.fill_diagonal(prior, 1)
         return np.asarray(np.square(self.y_scale) * h.signal * (prior - V.T @ V))
 
-    def _predict(self, X: Array, whitener: Array | None) -> tuple[Array, Array]:
+    def _predict(self, X: Floats, whitener: Floats | None) -> tuple[Floats, Floats]:
         """The mean, and k' C^-1 k if there is a whitener."""
         mean, explained = np.empty((2, len(X)))
         n = len(self.Z)
@@ -114,18 +114,18 @@ class Expert:
             parallel_map(answer, linalg.blocks(len(X), 1, 8 * step))
         return self.y_mean + self.y_scale * mean, explained
 
-    def _scaled(self, X: Array) -> Array:
+    def _scaled(self, X: Floats) -> Floats:
         return np.minimum(np.maximum((X - self.centre) * self.hyperparameters.inverse_lengths, -_FAR), _FAR)
 
     @cached_property
-    def _right(self) -> Array:
+    def _right(self) -> Floats:
         return right_factor(self.Z)
 
     @cached_property
-    def _whitener(self) -> Array:
+    def _whitener(self) -> Floats:
         return self._whiten()
 
-    def _whiten(self) -> Array:
+    def _whiten(self) -> Floats:
         """L^-1, where C = L L'. A product with it is quicker than a solve with L."""
         with one_blas_thread():
             L, _ = _factor(self.Z, self.hyperparameters)
@@ -142,7 +142,7 @@ def check_rows(n: int) -> None:
         )
 
 
-def _factor(Z: Array, h: Hyperparameters) -> tuple[Array, Hyperparameters]:
+def _factor(Z: Floats, h: Hyperparameters) -> tuple[Floats, Hyperparameters]:
     """C's Cholesky factor. Noise so small that rounding makes C indefinite is raised until it does not."""
     C = np.zeros((len(Z), len(Z)), order="F")
     while True:

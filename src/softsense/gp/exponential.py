@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.introspect import opt_func_info
 
-from softsense.gp.linalg import Array
+from softsense.arrays import Floats
 
 # Beside a diagonal of one, smaller values count for nothing, and their products would be slow subnormals.
 FLOOR = -40
@@ -20,14 +20,14 @@ _ROUNDER = 1.5 * 2**52 / _STEPS
 _FIRST_ENTRY = np.float64(_ROUNDER + FLOOR).view(np.int64)
 
 
-def decay(E: Array) -> Array:
+def decay(E: Floats) -> Floats:
     """exp(E), written over E, and never below exp(-40). E may exceed zero by rounding only."""
     if E.min(initial=0) < FLOOR:
         np.maximum(E, FLOOR, out=E)
     return exponential(E)
 
 
-def exponential(E: Array) -> Array:
+def exponential(E: Floats) -> Floats:
     """exp(E), written over E, which must lie between FLOOR and zero."""
     if E.size < _WORTHWHILE or _numpy_is_vectorised():
         return np.exp(E, out=E)
@@ -48,7 +48,7 @@ def exponential(E: Array) -> Array:
 
 
 @cache
-def _table() -> Array:
+def _table() -> Floats:
     return np.exp(np.arange(FLOOR * _STEPS, 1) / _STEPS)
 
 

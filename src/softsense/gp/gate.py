@@ -7,15 +7,16 @@ exact zeros and on ties, which must fall the same way for a row alone and in a b
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from softsense.gp.linalg import Array, blocks
+from softsense.arrays import Floats
+from softsense.gp.linalg import blocks
 
 
-def distances(A: Array, B: Array) -> Array:
+def distances(A: Floats, B: Floats) -> Floats:
     """Euclidean distances between the rows of A and of B."""
     return np.asarray(cdist(A, B))
 
 
-def mean_minimum_distance(X: Array, sample: Array | None = None) -> float:
+def mean_minimum_distance(X: Floats, sample: Floats | None = None) -> float:
     """MMD (8): the mean distance from a row to its nearest other row, over distinct rows.
 
     The mean over a `sample` of X's rows estimates it.
@@ -31,7 +32,7 @@ def mean_minimum_distance(X: Array, sample: Array | None = None) -> float:
     return float(nearest.mean()) if np.isfinite(nearest[0]) else 0.0
 
 
-def radius_weights(D: Array, members: Array, radius: float) -> Array:
+def radius_weights(D: Floats, members: Floats, radius: float) -> Floats:
     """Each cluster's share of the inverse distances to the training rows within the radius.
 
     D is q x n distances, and `members` is n x m, with a one where a row is in a cluster.
@@ -47,7 +48,7 @@ def radius_weights(D: Array, members: Array, radius: float) -> Array:
     return np.asarray(W / W.sum(axis=1, keepdims=True))
 
 
-def vote_weights(D: Array, members: Array, n_neighbors: int) -> Array:
+def vote_weights(D: Floats, members: Floats, n_neighbors: int) -> Floats:
     """All the weight to the cluster with most of the nearest rows. The nearest row breaks a tie."""
     k = min(n_neighbors, D.shape[1])
     limit = np.partition(D, k - 1, axis=1)[:, k - 1 : k]

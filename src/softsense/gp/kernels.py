@@ -8,19 +8,20 @@ from typing import Literal
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.gp.exponential import FLOOR, decay, exponential
-from softsense.gp.linalg import Array, blocks
+from softsense.gp.linalg import blocks
 
 Kernel = Literal["rbf", "matern32"]
 
 
-def squared_distances(A: Array, B: Array) -> Array:
+def squared_distances(A: Floats, B: Floats) -> Floats:
     """|a - b|^2 between the rows of A and of B, by one matrix product. Centre the inputs first."""
-    D: Array = (-2 * left_factor(A)) @ right_factor(B)
+    D: Floats = (-2 * left_factor(A)) @ right_factor(B)
     return np.abs(D, out=D)  # rounding leaves a zero on either side
 
 
-def left_factor(Z: Array) -> Array:
+def left_factor(Z: Floats) -> Floats:
     """n x (d + 2), such that `left_factor(A) @ right_factor(B)` is -D/2."""
     F = np.ones((len(Z), Z.shape[1] + 2))
     F[:, 2:] = Z
@@ -28,12 +29,12 @@ def left_factor(Z: Array) -> Array:
     return F
 
 
-def right_factor(Z: Array) -> Array:
+def right_factor(Z: Floats) -> Floats:
     """(d + 2) x n. See `left_factor`."""
     return _mirror(left_factor(Z))
 
 
-def matern32(R: Array) -> tuple[Array, Array]:
+def matern32(R: Floats) -> tuple[Floats, Floats]:
     """K = (1 + r) exp(-r), written over R, and exp(-r). With r = sqrt(3 D), the slope S is 3 exp(-r)."""
     np.minimum(R, -FLOOR, out=R)  # beyond it both are as good as zero, and K must not grow again with 1 + r
     fall = exponential(-R)
@@ -42,12 +43,12 @@ def matern32(R: Array) -> tuple[Array, Array]:
     return R, fall
 
 
-def correlation(kernel: Kernel, E: Array) -> Array:
+def correlation(kernel: Kernel, E: Floats) -> Floats:
     """K from E = -D/2, which is overwritten. For "rbf", the paper's (4), K = S = exp(-D/2)."""
     return decay(E) if kernel == "rbf" else matern32(_radii(E))[0]
 
 
-def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array | None = None) -> None:
+def fill_covariance(kernel: Kernel, Z: Floats, noise: float, K: Floats, S: Floats | None = None) -> None:
     """Write the lower triangles of K + noise I and of S. Half the exponentials are half the cost."""
     left = left_factor(Z)
     right = _mirror(left)
@@ -64,12 +65,12 @@ def fill_covariance(kernel: Kernel, Z: Array, noise: float, K: Array, S: Array |
     K.flat[:: len(K) + 1] = 1 + noise
 
 
-def _mirror(left: Array) -> Array:
+def _mirror(left: Floats) -> Floats:
     right = left.T.copy()
     right[0], right[1] = 1, left[:, 0]
     return right
 
 
-def _radii(E: Array) -> Array:
+def _radii(E: Floats) -> Floats:
     """r = sqrt(3 D), written over E = -D/2."""
     return np.sqrt(np.multiply(np.abs(E, out=E), 6, out=E), out=E)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.gp import linalg
 from softsense.gp.kernels import Kernel, fill_covariance
-from softsense.gp.linalg import Array
 from softsense.gp.threads import parallel_map
 
 
@@ -22,12 +22,12 @@ class Likelihood:
     Each set is its centred inputs, n x d, and its centred targets.
     """
 
-    def __init__(self, sets: Sequence[tuple[Array, Array]], kernel: Kernel = "rbf") -> None:
+    def __init__(self, sets: Sequence[tuple[Floats, Floats]], kernel: Kernel = "rbf") -> None:
         self._terms = [_Term(X, y, kernel) for X, y in sets]
         self.rows = sum(len(y) for _, y in sets)
         self._signal = 1.0
 
-    def value(self, theta: Array) -> float:
+    def value(self, theta: Floats) -> float:
         """(5) at the best v0, or minus infinity where the covariance cannot be factorised."""
         try:
             fit, log_determinant = self._total(lambda term: term.factorise(theta))
@@ -36,7 +36,7 @@ class Likelihood:
         self._signal = fit / self.rows
         return float(-0.5 * (self.rows * (1 + np.log(2 * np.pi * self._signal)) + log_determinant))
 
-    def derivatives(self) -> tuple[Array, Array]:
+    def derivatives(self) -> tuple[Floats, Floats]:
         """The gradient (6) and the average information matrix, once after each finite `value`.
 
         The average information (Gilmour, Thompson and Cullis, 1995) stands in for minus the Hessian. It is
@@ -55,12 +55,12 @@ class Likelihood:
 class _Term:
     """One set of rows and its workspace. Below, C = K + g I, a = C^-1 y, and C_k = dC/dtheta_k."""
 
-    def __init__(self, X: Array, y: Array, kernel: Kernel) -> None:
+    def __init__(self, X: Floats, y: Floats, kernel: Kernel) -> None:
         self.X, self.y, self.kernel = np.asfortranarray(X), y, kernel
         self.C = np.zeros((len(y), len(y)), order="F")
         self.S = np.zeros_like(self.C)
 
-    def factorise(self, theta: Array) -> tuple[float, float]:
+    def factorise(self, theta: Floats) -> tuple[float, float]:
         """y'a and log det C."""
         self.Z, self.g = self.X * np.exp(theta[:-1] / 2), float(np.exp(theta[-1]))
         fill_covariance(self.kernel, self.Z, self.g, self.C, self.S)
@@ -68,7 +68,7 @@ class _Term:
         self.a = linalg.solve(self.C, self.y)
         return float(self.y @ self.a), float(2 * np.log(self.C.diagonal()).sum())
 
-    def derivatives(self) -> tuple[Array, Array, Array]:
+    def derivatives(self) -> tuple[Floats, Floats, Floats]:
         """a' C_k a, trace(C^-1 C_k) and a' C_k C^-1 C_l a.
 
         C_k = -S (z_ik - z_jk)^2 / 2. Expanding the square leaves only products of S with a few columns.

@@ -9,14 +9,12 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas, cython_blas, cython_lapack
 
-Array = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from softsense.arrays import Floats
 
 
-def cholesky(K: Array) -> Array:
+def cholesky(K: Floats) -> Floats:
     """The lower factor L of K = L L'. Reads K's lower triangle, and overwrites a Fortran-ordered K."""
     L = _square(K)
     factorise(L)
@@ -25,7 +23,7 @@ def cholesky(K: Array) -> Array:
     return L
 
 
-def cholesky_inverse(L: Array) -> Array:
+def cholesky_inverse(L: Floats) -> Floats:
     """The lower triangle of (L L')^-1. Overwrites a Fortran-ordered L."""
     L = _square(L)
     invert_triangle(L)
@@ -33,7 +31,7 @@ def cholesky_inverse(L: Array) -> Array:
     return L
 
 
-def factorise(K: Array) -> None:
+def factorise(K: Floats) -> None:
     """Replace K's lower triangle by its Cholesky factor, and leave the rest as it is."""
     info = ctypes.c_int()
     _call("dpotrf", b"L", len(K), K, ctypes.byref(info))
@@ -41,7 +39,7 @@ def factorise(K: Array) -> None:
         raise np.linalg.LinAlgError("the covariance is not positive definite")
 
 
-def invert_triangle(L: Array) -> None:
+def invert_triangle(L: Floats) -> None:
     """Replace L by its inverse. Halving turns most of the work into products, which beat LAPACK's trtri."""
     n, h = len(L), len(L) // 16 * 8  # BLAS works in strips of eight
     if n <= 80:
@@ -53,12 +51,12 @@ def invert_triangle(L: Array) -> None:
     multiply_triangle(L[h:, h:], L[h:, :h])
 
 
-def square_triangle(L: Array) -> None:
+def square_triangle(L: Floats) -> None:
     """Replace L by the lower triangle of L' L."""
     _call("dlauum", b"L", len(L), L, ctypes.byref(ctypes.c_int()))
 
 
-def multiply_triangle(L: Array, B: Array, transposed: bool = False) -> None:
+def multiply_triangle(L: Floats, B: Floats, transposed: bool = False) -> None:
     """Replace B by L B, or by L' B."""
     how = b"T" if transposed else b"N"
     if B.shape[1] == 1:  # dtrmm would first copy L, which costs more than the product
@@ -67,12 +65,12 @@ def multiply_triangle(L: Array, B: Array, transposed: bool = False) -> None:
         _call("dtrmm", b"L", b"L", how, b"N", *B.shape, 1.0, L, B)
 
 
-def solve(L: Array, y: Array) -> Array:
+def solve(L: Floats, y: Floats) -> Floats:
     """(L L')^-1 y, for a vector y."""
     return np.asarray(blas.dtrsv(L, blas.dtrsv(L, y, lower=True), lower=True, trans=True))
 
 
-def symmetric_product(S: Array, B: Array) -> Array:
+def symmetric_product(S: Floats, B: Floats) -> Floats:
     """S B, from the lower triangle of S."""
     product = np.empty(B.shape, order="F")
     _call("dsymm", b"L", b"L", *B.shape, 1.0, S, np.asfortranarray(B), 0.0, product)
@@ -85,7 +83,7 @@ def blocks(rows: int, width: int, cells: int = 2**15) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-def _square(K: Array) -> Array:
+def _square(K: Floats) -> Floats:
     if K.ndim != 2 or K.shape[0] != K.shape[1]:
         raise ValueError(f"expected a square matrix, got shape {K.shape}")
     return (

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import Floats, Ints
 from softsense.gp.cells import cut
 from softsense.gp.expert import Expert, Hyperparameters, check_rows
 from softsense.gp.gate import mean_minimum_distance
 from softsense.gp.kernels import Kernel
-from softsense.gp.linalg import Array, Indices, blocks
+from softsense.gp.linalg import blocks
 from softsense.gp.mixture import blend
 from softsense.gp.scaling import inverse_range
 from softsense.gp.threads import one_blas_thread, parallel_map
@@ -37,45 +38,47 @@ _BATCH = 2**18  # rows whose answers are held at once
 class LocalMixture:
     """A trained mixture of local experts. Its methods take finite rows, q x d, in the inputs' own units."""
 
-    low: Array
-    inverse_range: Array
+    low: Floats
+    inverse_range: Floats
     """Min-max scaling is (x - low) * inverse_range."""
-    metric: Array
+    metric: Floats
     """The shared inverse length scales. Cells lie in the space of scaled inputs times these."""
-    centres: Array
-    reach: Array
-    labels: Indices
+    centres: Floats
+    reach: Floats
+    labels: Ints
     experts: tuple[Expert, ...]
     mmd: float
     doubt: float
     """The variance to add because the hyperparameters are themselves uncertain."""
 
-    def mean(self, X: Array) -> Array:
+    def mean(self, X: Floats) -> Floats:
         """The mean alone, which costs less."""
         return self._blend(X, lambda expert, X: (expert.mean(X), np.zeros(len(X))))[0]
 
-    def predict(self, X: Array) -> tuple[Array, Array]:
+    def predict(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean, and its variance with the noise."""
         keep = sum(8 * len(expert.Z) ** 2 for expert in self.experts) <= _FACTOR_BYTES
         mean, variance = self._blend(X, lambda expert, X: expert.predict(X, keep_factor=keep))
         return mean, variance + self.doubt
 
-    def weights(self, X: Array) -> Array:
+    def weights(self, X: Floats) -> Floats:
         """Each expert's weight, q x m. Rows sum to one."""
         rows, cells, w = self._gate(self._scaled(X))
         W = np.zeros((len(X), len(self.experts)))
         W[rows, cells] = w
         return W
 
-    def _blend(self, X: Array, ask: Callable[[Expert, Array], tuple[Array, Array]]) -> tuple[Array, Array]:
+    def _blend(
+        self, X: Floats, ask: Callable[[Expert, Floats], tuple[Floats, Floats]]
+    ) -> tuple[Floats, Floats]:
         mean, variance = np.empty((2, len(X)))
         for batch in blocks(len(X), 1, _BATCH):
             mean[batch], variance[batch] = self._blend_batch(self._scaled(X[batch]), ask)
         return mean, variance
 
     def _blend_batch(
-        self, X: Array, ask: Callable[[Expert, Array], tuple[Array, Array]]
-    ) -> tuple[Array, Array]:
+        self, X: Floats, ask: Callable[[Expert, Floats], tuple[Floats, Floats]]
+    ) -> tuple[Floats, Floats]:
         rows, cells, w = self._gate(X)
         order = np.argsort(cells, kind="stable")
         shares = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
@@ -86,16 +89,16 @@ class LocalMixture:
         )
         return blend(answers, len(X))
 
-    def _scaled(self, X: Array) -> Array:
+    def _scaled(self, X: Floats) -> Floats:
         return (X - self.low) * self.inverse_range
 
-    def _gate(self, X: Array) -> tuple[Indices, Indices, Array]:
+    def _gate(self, X: Floats) -> tuple[Ints, Ints, Floats]:
         """The weights that are not zero, each with its row and cell: (1 - margin / reach)^2, normalised."""
         Z = np.clip(X * self.metric, -1e12, 1e12)
         half_norms = np.square(self.centres).sum(axis=1) / 2
         reach = np.maximum(self.reach / 2, 1e-12)
 
-        def weigh(block: slice) -> tuple[Indices, Indices, Array]:
+        def weigh(block: slice) -> tuple[Ints, Ints, Floats]:
             margins = Z[block] @ -self.centres.T
             margins += half_norms
             margins -= margins.min(axis=1, keepdims=True)
@@ -108,7 +111,7 @@ class LocalMixture:
         return rows, cells, w
 
 
-def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) -> LocalMixture:
+def fit_local(X: Floats, y: Floats, n_clusters: int | None = None, seed: int = 0) -> LocalMixture:
     """Train the mixture. By default the number of experts grows in proportion to the rows."""
     rng = np.random.default_rng(seed)
     low, inverse = X.min(axis=0), inverse_range(X)
@@ -125,7 +128,7 @@ def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) 
         cells = cut(X * shared.inverse_lengths, n_cells, size)
         doubt = _doubt(X, y, shared) if FOLDS <= n <= min(FEW_ROWS_PER_INPUT * X.shape[1], WIDE_ROWS) else 0.0
 
-    def train(rows: Indices) -> Expert:
+    def train(rows: Ints) -> Expert:
         core = rows[:ADAPT_ROWS]
         own = adapt(X[core], y[core], shared) if n > EXACT_UP_TO else shared
         return Expert.given(X[rows], y[rows], own, best_signal=True)
@@ -138,11 +141,11 @@ def fit_local(X: Array, y: Array, n_clusters: int | None = None, seed: int = 0) 
     )
 
 
-def _doubt(X: Array, y: Array, shared: Hyperparameters) -> float:
+def _doubt(X: Floats, y: Floats, shared: Hyperparameters) -> float:
     """By how much the squared error on rows that training never saw exceeds what `shared` promises."""
     whole = Expert.given(X, y, shared, best_signal=True).hyperparameters
 
-    def excess(fold: int) -> Array:
+    def excess(fold: int) -> Floats:
         seen = np.arange(len(y)) % FOLDS != fold
         afresh = fit_expert(X[seen], y[seen], shared.kernel).mean(X[~seen])
         promised = Expert.given(X[seen], y[seen], whole).predict(X[~seen])[1]
@@ -151,7 +154,7 @@ def _doubt(X: Array, y: Array, shared: Hyperparameters) -> float:
     return max(float(np.concatenate(parallel_map(excess, range(FOLDS), threaded=len(y) > 200)).mean()), 0.0)
 
 
-def _learn_shared(X: Array, y: Array, rng: np.random.Generator) -> Hyperparameters:
+def _learn_shared(X: Floats, y: Floats, rng: np.random.Generator) -> Hyperparameters:
     """The better kernel's hyperparameters, from a number of rows that does not grow with the data.
 
     A sample of all rows shows the broad shape. Patches of near neighbours, in the metric that the sample

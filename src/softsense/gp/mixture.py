@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from softsense.arrays import Floats, Ints
 from softsense.gp import gate
 from softsense.gp.expert import Expert
-from softsense.gp.linalg import Array, Indices, blocks
+from softsense.gp.linalg import blocks
 from softsense.gp.threads import parallel_map
 
 
-def blend(answers: Iterable[tuple[Indices, Array, Array, Array]], q: int) -> tuple[Array, Array]:
+def blend(answers: Iterable[tuple[Ints, Floats, Floats, Floats]], q: int) -> tuple[Floats, Floats]:
     """Y = sum w_c Y_c, and its variance sum w_c (var_c + (Y_c - Y)^2).
 
     Each answer is one expert's: the rows that it answers for, and its weight, mean and variance at each.
@@ -31,12 +32,12 @@ def blend(answers: Iterable[tuple[Indices, Array, Array, Array]], q: int) -> tup
 class Mixture:
     """A trained multi-model. Its methods take finite rows, q x d, in the inputs' own units."""
 
-    low: Array
-    inverse_range: Array
+    low: Floats
+    inverse_range: Floats
     """Min-max scaling is (x - low) * inverse_range."""
-    X: Array
+    X: Floats
     """The scaled training rows."""
-    labels: Indices
+    labels: Ints
     experts: tuple[Expert, ...]
     """One for each label, on the scaled inputs."""
     mmd: float
@@ -51,7 +52,7 @@ class Mixture:
         if set(self.labels.tolist()) != set(range(len(self.experts))):
             raise ValueError("the mixture's labels do not match its experts")
 
-    def blend(self, X: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+    def blend(self, X: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """The mean, its variance with the noise, and whether each row is outside the training data."""
         X = self._scaled(X)
         W, outside = self._gate(X)
@@ -61,11 +62,11 @@ class Mixture:
                 answers.append((rows, w[rows], *expert.predict(X[rows])))
         return (*blend(answers, len(X)), outside)
 
-    def predict(self, X: Array) -> tuple[Array, Array]:
+    def predict(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean, and its variance with the noise."""
         return self.blend(X)[:2]
 
-    def mean(self, X: Array) -> Array:
+    def mean(self, X: Floats) -> Floats:
         """The mean alone, which costs less."""
         X = self._scaled(X)
         mean = np.zeros(len(X))
@@ -74,15 +75,15 @@ class Mixture:
             mean[rows] += w[rows] * expert.mean(X[rows])
         return mean
 
-    def weights(self, X: Array) -> Array:
+    def weights(self, X: Floats) -> Floats:
         """Each expert's weight, q x m. Rows sum to one."""
         return self._gate(self._scaled(X))[0]
 
-    def outside(self, X: Array) -> NDArray[np.bool_]:
+    def outside(self, X: Floats) -> NDArray[np.bool_]:
         """Whether no training row lies within the radius."""
         return self._gate(self._scaled(X))[1]
 
-    def covariance(self, X: Array) -> Array:
+    def covariance(self, X: Floats) -> Floats:
         """The joint covariance of the noise-free blend at a few rows, the experts being independent."""
         X = self._scaled(X)
         W = self._gate(X)[0]
@@ -90,14 +91,14 @@ class Mixture:
             sum(np.outer(w, w) * expert.covariance(X) for expert, w in zip(self.experts, W.T, strict=True))
         )
 
-    def _scaled(self, X: Array) -> Array:
+    def _scaled(self, X: Floats) -> Floats:
         return (X - self.low) * self.inverse_range
 
     @cached_property
-    def _members(self) -> Array:
+    def _members(self) -> Floats:
         return np.eye(len(self.experts))[self.labels]
 
-    def _gate(self, X: Array) -> tuple[Array, NDArray[np.bool_]]:
+    def _gate(self, X: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         radius = self.radius_factor * self.mmd
         W, nearest = np.empty((len(X), len(self.experts))), np.empty(len(X))
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from softsense.arrays import Floats
 from softsense.gp.likelihood import Likelihood
-from softsense.gp.linalg import Array
 
 # Bounds on log w, for standardised inputs, and on log g. Below g = 1e-10, rounding swamps the noise.
 _LOWEST, _HIGHEST = -23.0, 12.0
@@ -25,16 +25,16 @@ class Optimum(NamedTuple):
     """The highest point of a climb."""
 
     value: float
-    theta: Array
+    theta: Floats
 
 
-def maximise(likelihood: Likelihood, theta: Array) -> Optimum:
+def maximise(likelihood: Likelihood, theta: Floats) -> Optimum:
     """Climb from theta until further steps promise next to nothing."""
     *_, (reached, _, _) = _climb(likelihood, theta)
     return reached
 
 
-def challenge(likelihood: Likelihood, theta: Array, rival: Optimum) -> Optimum | None:
+def challenge(likelihood: Likelihood, theta: Floats, rival: Optimum) -> Optimum | None:
     """The better of `rival` and a climb from theta, or None if that climb only leads back to `rival`.
 
     A climb that is too slow to catch up is cut short.
@@ -48,7 +48,7 @@ def challenge(likelihood: Likelihood, theta: Array, rival: Optimum) -> Optimum |
     return reached if reached.value > rival.value else rival
 
 
-def nudge(likelihood: Likelihood, theta: Array) -> Array:
+def nudge(likelihood: Likelihood, theta: Floats) -> Floats:
     """One Newton step from theta, under a normal prior that is centred there."""
     if not np.isfinite(likelihood.value(theta)):
         return theta
@@ -59,7 +59,7 @@ def nudge(likelihood: Likelihood, theta: Array) -> Array:
     )
 
 
-def _climb(likelihood: Likelihood, theta: Array) -> Iterator[tuple[Optimum, Array, float]]:
+def _climb(likelihood: Likelihood, theta: Floats) -> Iterator[tuple[Optimum, Floats, float]]:
     """Before each trial and at the end: the best point so far, the next to try, and the rate of progress."""
     theta = np.clip(theta, _LOWEST, _HIGHEST)
     value = likelihood.value(theta)
@@ -97,14 +97,14 @@ def _climb(likelihood: Likelihood, theta: Array) -> Iterator[tuple[Optimum, Arra
     yield Optimum(value, theta), theta, 0.0
 
 
-def _same_hill(a: Array, b: Array) -> bool:
+def _same_hill(a: Floats, b: Floats) -> bool:
     """Whether two thetas agree on the noise, and on every weight that matters beside the largest."""
     faint = np.full(len(a), max(a[:-1].max(), b[:-1].max()) - 4)
     faint[-1] = _LOWEST
     return bool(np.abs(np.logaddexp(a, faint) - np.logaddexp(b, faint)).max() < 1)
 
 
-def _secant(H: Array, step: Array, change: Array) -> Array:
+def _secant(H: Floats, step: Floats, change: Floats) -> Floats:
     """H corrected to the curvature seen over the last step: a BFGS update, damped as by Powell."""
     expected = H @ step
     modelled, seen = step @ expected, step @ change
@@ -116,7 +116,7 @@ def _secant(H: Array, step: Array, change: Array) -> Array:
     return np.asarray(H - expected[:, None] * (expected / modelled) + change[:, None] * (change / seen))
 
 
-def _bounded_step(gradient: Array, H: Array, damping: Array, low: Array, high: Array) -> Array:
+def _bounded_step(gradient: Floats, H: Floats, damping: Floats, low: Floats, high: Floats) -> Floats:
     """Newton's step, solved again with each coordinate that leaves its bounds pinned to them."""
     pinned = np.where(gradient > 0, high <= 0, low >= 0)
     step = np.zeros_like(gradient)

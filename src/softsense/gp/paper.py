@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.gp.clustering import kmeans, merge_small
 from softsense.gp.expert import check_rows
 from softsense.gp.gate import mean_minimum_distance
-from softsense.gp.linalg import Array
 from softsense.gp.mixture import Mixture
 from softsense.gp.scaling import inverse_range
 from softsense.gp.threads import one_blas_thread, parallel_map
@@ -24,8 +24,8 @@ THREADED_FROM = 200  # rows an expert
 
 
 def fit_paper(
-    X: Array,
-    y: Array,
+    X: Floats,
+    y: Floats,
     n_clusters: int,
     radius_factor: float = 3.0,
     n_neighbors: int | None = None,
@@ -66,8 +66,8 @@ def fit_paper(
 
 
 def choose_paper(
-    X: Array,
-    y: Array,
+    X: Floats,
+    y: Floats,
     n_clusters: int | None = None,
     radius_factor: float | None = None,
     n_neighbors: int | None = None,
@@ -89,7 +89,7 @@ def choose_paper(
     if n_clusters == 1:
         gates = gates[:1]
 
-    def squared_errors(m: int) -> Array:
+    def squared_errors(m: int) -> Floats:
         total = np.zeros(len(gates))
         for start, stop in pairwise(round(edge * len(y)) for edge in FOLD_EDGES):
             trained = fit_paper(X[:start], y[:start], m, seed=seed)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.gp.expert import Expert, Hyperparameters, check_rows
 from softsense.gp.kernels import Kernel
 from softsense.gp.likelihood import Likelihood
-from softsense.gp.linalg import Array
 from softsense.gp.optimiser import Optimum, challenge, maximise, nudge
 from softsense.gp.scaling import bulk, standardise
 from softsense.gp.threads import one_blas_thread
 
 
-def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf", restarts: bool = False) -> Expert:
+def fit_expert(X: Floats, y: Floats, kernel: Kernel = "rbf", restarts: bool = False) -> Expert:
     """The Gaussian process whose hyperparameters maximise the likelihood (5) of these rows."""
     check_rows(len(y))
     with one_blas_thread():
@@ -21,7 +21,7 @@ def fit_expert(X: Array, y: Array, kernel: Kernel = "rbf", restarts: bool = Fals
 
 
 def learn(
-    sets: Sequence[tuple[Array, Array]],
+    sets: Sequence[tuple[Floats, Floats]],
     kernel: Kernel,
     start: Hyperparameters | None = None,
     restarts: bool = False,
@@ -55,7 +55,7 @@ def learn(
     return Hyperparameters(kernel, inverse_lengths, 1.0, float(np.exp(best.theta[-1]))), best.value
 
 
-def adapt(X: Array, y: Array, shared: Hyperparameters) -> Hyperparameters:
+def adapt(X: Floats, y: Floats, shared: Hyperparameters) -> Hyperparameters:
     """The shared hyperparameters, moved a cautious step towards those that these rows would choose."""
     t, _, deviation = standardise(y)
     if not deviation:
@@ -66,7 +66,7 @@ def adapt(X: Array, y: Array, shared: Hyperparameters) -> Hyperparameters:
     return Hyperparameters(shared.kernel, inverse_lengths, 1.0, float(np.exp(theta[-1])))
 
 
-def _spread(X: Array) -> Array:
+def _spread(X: Floats) -> Floats:
     """Each input's standard deviation, unless a few wild rows have inflated it."""
     deviation, width = standardise(X)[2], bulk(X)[1]
     return np.where(width > 1e-5 * deviation, np.minimum(deviation, width), deviation)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Floats, Ints
 from softsense.clock import Clock
-from softsense.engine.model import Floats
 from softsense.names import with_unit
-from softsense.scoring.ledger import Ints
 
 Chart = dict[str, Any]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import Clock
-from softsense.engine.model import Z95
+from softsense.intervals import Z95
 from softsense.report import drawing
 from softsense.report.drawing import BLUE, GREY, PALETTE, RED, Chart, axis, dots, line, named, stamps, text
 from softsense.scoring import Backtest

@@ -10,8 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from softsense import wording
 from softsense.atomic import replacing
-from softsense.engine.model import Z95, Progress, silent
 from softsense.errors import SoftSenseError
+from softsense.intervals import Z95
+from softsense.progress import Progress, silent
 from softsense.report import learned, tables
 from softsense.report.charts import backtest_charts
 from softsense.scoring import Backtest

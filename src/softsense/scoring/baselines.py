@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from softsense.engine.model import Floats
+from softsense.arrays import Floats, Ints
 from softsense.scoring.bias import GAINS, Updates, updates_in_blocks, without_blunders
 from softsense.scoring.lags import Past, pick_lags
-from softsense.scoring.ledger import Ints, Ledger
+from softsense.scoring.ledger import Ledger
 from softsense.scoring.pls import fit_pls, local_pls, relevant_directions
 
 FEWEST = 10

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
-from softsense.engine.model import Floats
-from softsense.scoring.ledger import Ints, Ledger
+from softsense.arrays import Floats, Ints
+from softsense.scoring.ledger import Ledger
 
 GAINS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _DEPTH = 80  # results that the bias remembers: at the lowest gain, 98% of the weight

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from softsense.engine.model import Floats
-from softsense.scoring.ledger import Ints
+from softsense.arrays import Floats, Ints
 
 _DAY = 86_400 * 10**9
 _WINDOWS = 6

@@ -6,18 +6,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from softsense.arrays import ArrayTable, Flags, Floats, Ints
 from softsense.clock import NEVER
-from softsense.engine.columnar import Columnar
-from softsense.engine.model import Flags, Floats
 from softsense.sensor.reporting import versions
-
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Ledger(Columnar):
+class Ledger(ArrayTable):
     """Every value that a result ever had, in order of sampling. Times are ticks.
 
     An entry is in force from `known` until `replaced`, when a correction or a withdrawal arrived.

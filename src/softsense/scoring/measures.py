@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.fft import dct, irfft, rfft
 from scipy.special import stdtrit
 
-from softsense.engine.model import Floats
+from softsense.arrays import Floats
 
 ENOUGH = 20
 """With fewer scored results than this, no comparison is called."""

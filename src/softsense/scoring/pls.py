@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softsense.engine.model import Floats
+from softsense.arrays import Floats
 
 
 def pls_path(XX: Floats, Xy: Floats, components: int) -> Floats:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from softsense.engine.model import Floats, Progress
+from softsense.arrays import Floats
 from softsense.errors import SoftSenseError
 from softsense.gp import one_blas_thread
+from softsense.progress import Progress, stage
 from softsense.scoring.baselines import FEWEST, pls_baselines
 from softsense.scoring.bias import average_baseline
 from softsense.scoring.lags import Past
@@ -39,11 +40,6 @@ def entrant(sensor: SoftSensor, run: pd.DataFrame, trial: Trial) -> Entrant:
     return Entrant(
         sensor.settings.method, label(sensor), estimates, inside.mean(), run["estimate"].isna().sum()
     )
-
-
-def stage(progress: Progress | None, start: float, end: float, what: str = "") -> Progress:
-    """Progress through one part of the work."""
-    return lambda done, own: progress(start + done * (end - start), what or own) if progress else None
 
 
 def paper_methods(trial: Trial, notes: list[str], progress: Progress) -> Iterator[Entrant]:

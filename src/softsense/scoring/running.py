@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from softsense.clock import NEVER
-from softsense.engine.model import Progress
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.plantdata import Sources
+from softsense.progress import Progress, stage
 from softsense.scoring.measures import ENOUGH, score
 from softsense.scoring.result import Backtest
-from softsense.scoring.rivals import entrant, paper_methods, stage, standard_practice
+from softsense.scoring.rivals import entrant, paper_methods, standard_practice
 from softsense.scoring.suspects import judge_entries, lookalikes
 from softsense.scoring.trial import Trial, default_split
 from softsense.sensor import Records, SoftSensor

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from softsense.engine.model import Floats
+from softsense.arrays import Floats
 from softsense.scoring.trial import Trial
 from softsense.sensor import Replay, SoftSensor
 

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Flags, Floats, Ints
 from softsense.clock import NEVER, SECOND
-from softsense.engine.model import Flags, Floats, Progress
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
-from softsense.scoring.ledger import Ints, Ledger
+from softsense.progress import Progress
+from softsense.scoring.ledger import Ledger
 from softsense.sensor import Records, SoftSensor
 from softsense.sensor.reporting import identities
 from softsense.wording import count, moment

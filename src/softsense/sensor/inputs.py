@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
-from softsense.engine.model import Floats
 from softsense.engine.recipe import Recipe
 from softsense.errors import DataError, SettingsError
 from softsense.formula import Formula

@@ -6,13 +6,14 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Flags
 from softsense.clock import NEVER, SECOND, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.core import Engine
 from softsense.engine.memory import Memory
-from softsense.engine.model import Flags, Progress, silent
 from softsense.engine.recipe import BLOCK
 from softsense.gp import one_blas_thread
+from softsense.progress import Progress, silent
 from softsense.sensor.records import Records
 from softsense.sensor.reporting import as_tuples
 

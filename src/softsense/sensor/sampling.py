@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import NEVER, Ticks
-from softsense.engine.model import Flags, Floats
 
 _LEAST_VALUES = 16
 

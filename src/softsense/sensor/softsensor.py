@@ -12,9 +12,9 @@ from softsense import modelfile
 from softsense.clock import Clock, Ticks
 from softsense.engine import Fitted, Live
 from softsense.engine.core import Engine
-from softsense.engine.model import Progress, silent
 from softsense.errors import SettingsError, SoftSenseError
 from softsense.plantdata import Sources, read_export
+from softsense.progress import Progress, silent
 from softsense.sensor import explain
 from softsense.sensor.records import Records, prepare
 from softsense.sensor.replay import Replay, carry_on, regime_weights, replay

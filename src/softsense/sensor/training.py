@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from softsense.engine.model import Progress
 from softsense.engine.training import TrainingData, train
+from softsense.progress import Progress
 from softsense.sensor import explain
 from softsense.sensor.readings import unit_of
 from softsense.sensor.records import Records

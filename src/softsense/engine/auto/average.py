@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.filters import apply_filters
 from softsense.engine.auto.kernel import Kernel
@@ -11,7 +12,6 @@ from softsense.engine.auto.model import AutoModel, Experts
 from softsense.engine.auto.posterior import Results
 from softsense.engine.auto.regimes import Proposal
 from softsense.engine.auto.view import View
-from softsense.engine.model import Floats
 
 _TEMPER = 150.0
 """A view so many nats behind gets 1/e of the weight. Scores flatter flexible views, so weigh them gently."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.engine.auto.kernel import Kernel
-from softsense.engine.model import Floats
 from softsense.gp.linalg import blocks, cholesky, cholesky_inverse, solve
 
 

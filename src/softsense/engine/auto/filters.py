@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Floats
 
 SHAPES = 3
 USUAL_ROUNDING = float(np.log(0.12))

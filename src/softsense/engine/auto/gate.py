@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softsense.engine.model import Flags, Floats
+from softsense.arrays import Flags, Floats
 from softsense.gp import squared_distances
 
 _REACH = 6.0  # standard deviations within a regime

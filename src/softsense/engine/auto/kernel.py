@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
-from softsense.engine.model import Floats
 from softsense.gp import matern32
 
 JITTER = 1e-7

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.average import average
 from softsense.engine.auto.filters import SHARP, SMOOTH, delayed
@@ -16,8 +17,9 @@ from softsense.engine.auto.screening import distrust, flaw
 from softsense.engine.auto.search import Search
 from softsense.engine.auto.view import Problem, View
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Flags, Floats, Progress, Samples
+from softsense.engine.model import Samples
 from softsense.gp.threads import parallel_map
+from softsense.progress import Progress
 from softsense.settings.sensor import SensorSettings
 
 _REGIME_MARGIN = 10.0

@@ -6,14 +6,14 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from softsense.arrays import Floats, Ints
 from softsense.clock import Ticks
 from softsense.engine.auto.filters import apply_filters
 from softsense.engine.auto.gate import Gate, Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.posterior import Posterior, Results
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Floats, Samples
-from softsense.gp.linalg import Indices
+from softsense.engine.model import Samples
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Experts:
     """What each regime adds to the shared model: gains of its own on some features."""
 
     gate: Gate
-    features: Indices
+    features: Ints
     territory: Territory
     weights: Floats
 

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import ArrayTable, Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.kernel import Kernel
-from softsense.engine.columnar import Columnar
-from softsense.engine.model import Floats
 from softsense.gp import one_blas_thread
 from softsense.gp.linalg import blocks, cholesky, invert_triangle, multiply_triangle
 
 
 @dataclass(frozen=True)
-class Results(Columnar):
+class Results(ArrayTable):
     """Lab results in the order in which they became known."""
 
     serial: Ticks

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.engine.auto.filters import USUAL_ROUNDING
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.view import Problem
-from softsense.engine.model import Floats
 
 Terms = dict[str, Floats]
 

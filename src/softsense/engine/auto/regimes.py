@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
+from softsense.arrays import Flags, Floats, Ints
 from softsense.engine.auto.evidence import log_likelihood
 from softsense.engine.auto.filters import apply_filters
 from softsense.engine.auto.gate import Gate, Territory
 from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.view import Problem, View, Zones
-from softsense.engine.model import Flags, Floats
 from softsense.gp import kmeans
-from softsense.gp.linalg import Indices
 
 _MOST_REGIMES = 6
 _LEAST_RESULTS = 12  # in each regime
@@ -70,7 +69,7 @@ def propose(problem: Problem, view: View) -> Proposal | None:
     return Proposal(gate, Zones(W, Territory.of(W, Z, gate.marks)), Guess(relevance, delay, np.zeros(d)))
 
 
-def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices]]:
+def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Ints]]:
     """k-means in a few metrics: each of the three inputs that matter most, and the first two or more."""
     ranked, axes = np.argsort(-relevance), np.diag(relevance / X.std(0).clip(1e-12))
     ranked = ranked[relevance[ranked] > 0.15]
@@ -83,7 +82,7 @@ def _clusterings(X: Floats, relevance: Floats) -> Iterator[tuple[Floats, Indices
                 yield metric, labels
 
 
-def _separation(X: Floats, labels: Indices, centres: Floats) -> float:
+def _separation(X: Floats, labels: Ints, centres: Floats) -> float:
     """The least distance between two centres, over their results' spread along the line between."""
     ratios = []
     for a, b in combinations(range(len(centres)), 2):
@@ -92,7 +91,7 @@ def _separation(X: Floats, labels: Indices, centres: Floats) -> float:
     return float(min(ratios))
 
 
-def _gate(X: Floats, clustering: tuple[Floats, Indices], strangers: Flags, blend: float) -> Gate:
+def _gate(X: Floats, clustering: tuple[Floats, Ints], strangers: Flags, blend: float) -> Gate:
     """The radius is a multiple of the MMD (8), and at least a share `blend` of the way to the next regime."""
     metric, labels = clustering
     anchors, members = X @ metric, np.eye(labels.max() + 1)[labels]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from softsense.arrays import Floats
 from softsense.engine.auto.filters import USUAL_ROUNDING, responses
-from softsense.engine.model import Floats
 
 _SWEEPS, _BURN_IN = 60, 20
 _GRID = ((0.15, 0.15), (0.45, 0.3), (0.9, 0.55))  # the lag's share, and the step in log delay that suits it

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.engine.auto.posterior import Results
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Floats
 
 # All in standard deviations of the expected result.
 TRUSTED = 2.5

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
+from softsense.arrays import Floats
 from softsense.engine.auto.evidence import Evidence, evidence
 from softsense.engine.auto.filters import SHAPES, Bank, apply_filters, bank_filters, responses
 from softsense.engine.auto.kernel import JITTER, Kernel
@@ -13,7 +14,6 @@ from softsense.engine.auto.scan import Guess
 from softsense.engine.auto.screening import distrust
 from softsense.engine.auto.view import Problem, View, Zones
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Floats
 
 _STEP = 1e-6  # filters and warps are cheap, so their own slopes are taken by differences
 _ITERATIONS = (50, 20)  # before and after outlying results are weighed down

@@ -5,12 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.kernel import JITTER
 from softsense.engine.auto.model import AutoModel
 from softsense.engine.auto.posterior import Posterior, Results, thin
 from softsense.engine.auto.screening import LEANING, LONGEST_RUN, Lean, distrust, flaw, step_change
-from softsense.engine.model import Z95, Floats, Forecast, Samples, Verdict
+from softsense.engine.model import Forecast, Samples, Verdict
+from softsense.intervals import Z95
 
 MAX_RESULTS = 800
 """The most results to condition on. On reaching it, a tenth are forgotten."""

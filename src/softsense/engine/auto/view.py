@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from softsense.arrays import Floats
 from softsense.clock import Ticks
 from softsense.engine.auto.gate import Territory
 from softsense.engine.auto.kernel import Kernel
 from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Floats
 
 _GRID = 2**12  # steps in a standard deviation
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from softsense.engine.model import Floats
+from softsense.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import softsense
-from softsense.cli import output
+from softsense.cli import flags, output
 from softsense.cli.demo import demo
 from softsense.cli.fleet import fleet
 from softsense.cli.inspect import inspect
@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 
 for command in (demo, inspect, backtest, fit, predict, show, serve, fleet):
-    app.command()(command)
+    app.command(cls=flags.Command)(command)
 
 
 def _version(wanted: bool) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from softsense.cli import output
+from softsense.cli.flags import with_flags
 from softsense.names import with_unit
 
 if TYPE_CHECKING:
@@ -41,8 +42,8 @@ def sensor(sensor: "SoftSensor", as_json: bool, concerns: tuple[str, ...] = ()) 
     results = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in left_out.itertuples()]
     more = [f"and {len(results) - _LISTED} more, listed by --json"] * (len(results) > _LISTED)
     output.bullets("Lab results left out", results[:_LISTED] + more)
-    output.bullets("Notes", sensor.notes)
-    output.bullets("Before deployment", concerns, "yellow")
+    output.advice("Notes", sensor.notes)
+    output.advice("Before deployment", concerns, "yellow")
 
 
 def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
@@ -93,9 +94,9 @@ def backtest(result: "Backtest", as_json: bool) -> None:
     else:
         output.table(header, scores.set_axis(result.scores.index).itertuples())
         output.bullets("Methods", map(": ".join, result.scores["label"].items()))
-    output.say(f"\n{result.assumption}\n\n{result.verdict}")
-    output.bullets("Before deployment", result.concerns, "yellow")
-    output.bullets("Notes", result.notes)
+    output.say(f"\n{with_flags(result.assumption)}\n\n{with_flags(result.verdict)}")
+    output.advice("Before deployment", result.concerns, "yellow")
+    output.advice("Notes", result.notes)
 
 
 def replay(replay: "Replay", as_json: bool) -> None:

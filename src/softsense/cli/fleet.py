@@ -57,9 +57,9 @@ def fleet(
         rows = [[each.name, each.status, *(cells(each.summary) if each.summary else [])] for each in results]
         output.table(["Sensor", "Status", *_HEADERS[action]], rows, left=(0, 1))
         assumptions = (result.summary.get("assumption") for result in results)
-        output.bullets("These scores assume", dict.fromkeys(filter(None, assumptions)))
+        output.advice("These scores assume", dict.fromkeys(filter(None, assumptions)))
         concerns = (f"{each.name}: {one}" for each in results for one in each.summary.get("concerns", ()))
-        output.bullets("Before deployment", concerns, "yellow")
+        output.advice("Before deployment", concerns, "yellow")
         output.say(f"\nEach sensor's files are in {out}")
     for result in failed:
         output.complain(f"{result.name}: {result.error}")

@@ -118,7 +118,7 @@ def _show(summary: dict[str, Any]) -> None:
         counts = {tag["name"]: ", ".join(f"{text} ({n:,})" for text, n in tag[key].items()) for tag in tags}
         output.bullets(title, [f"{name}: {text}" for name, text in counts.items() if text])
     output.bullets("Check", [f"{tag['name']} {tag['warning']}." for tag in tags if tag["warning"]], "yellow")
-    output.bullets("Notes", summary["notes"])
+    output.advice("Notes", summary["notes"])
     output.say()
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -111,17 +110,12 @@ def load_job(
     exclude: list[str] | None = None,
     **flags: Any,
 ) -> "Config":
-    """The config under the flags. A faulty flag is named as it was typed, and not by its key in the file."""
+    """The config under the flags."""
     from softsense.settings.config import load_config
 
     if exclude:  # added, since replacing the list would quietly let the config's tags back in
         flags["exclude"] = [*load_config(config).exclude, *exclude]
-    try:
-        return load_config(config, process=process or None, lab=lab or None, read=read, **flags)
-    except SettingsError as error:
-        raise SettingsError(
-            re.sub(r"^Settings: (?:read\.)?(\w+)", lambda key: _flag(key[1]), str(error))
-        ) from None
+    return load_config(config, process=process or None, lab=lab or None, read=read, **flags)
 
 
 @contextmanager

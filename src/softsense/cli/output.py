@@ -2,11 +2,12 @@
 
 import json
 import re
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from softsense.cli.flags import quoted, with_flags
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -32,8 +33,8 @@ def plain(text: object) -> str:
 
 
 def argument(path: Path) -> str:
-    """`path` for a suggested command. Double quotes are the ones that Windows shares."""
-    return str(path) if shlex.quote(path.as_posix()) == path.as_posix() else f'"{path}"'
+    """`path` for a suggested command."""
+    return quoted(str(path))
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
@@ -43,7 +44,7 @@ def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
 
 def complain(text: str) -> None:
     """Print an error."""
-    say(f"Error: {text}", "red", stderr=True)
+    say(f"Error: {with_flags(text)}", "red", stderr=True)
 
 
 def bullets(title: str, items: Iterable[str], style: str = "", *, stderr: bool = False) -> None:
@@ -51,6 +52,11 @@ def bullets(title: str, items: Iterable[str], style: str = "", *, stderr: bool =
     if lines := [f"- {item}" for item in items]:
         say(f"\n{title}", "bold", stderr=stderr)
         say("\n".join(lines), style, stderr=stderr)
+
+
+def advice(title: str, messages: Iterable[str], style: str = "") -> None:
+    """Print the library's notes or concerns as a list, with the settings that they name as flags."""
+    bullets(title, map(with_flags, messages), style)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Collection[int] = (0,)) -> None:

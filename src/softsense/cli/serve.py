@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from softsense.cli import output
+from softsense.cli.flags import with_flags
 from softsense.cli.options import ConfigFile, needs_extra
 from softsense.errors import SettingsError
 
@@ -88,7 +89,9 @@ def _check(models: list[Path], state: Path, settings: "ServeSettings") -> None:
     find_certificate(settings, state)
     sensors = {name: SoftSensor.load(file) for name, file in name_models(models, settings).items()}
     if findings := check(sensors, state, settings):
-        rows = [("ok" if each.ok else "FAULT", each.what, each.node, each.remark) for each in findings]
+        rows = [
+            ("ok" if each.ok else "FAULT", each.what, each.node, with_flags(each.remark)) for each in findings
+        ]
         output.table(["", "What", "Where", "Finding"], rows, left=range(4))
     if faults := sum(not each.ok for each in findings):
         raise SettingsError(f"{faults} of {len(findings)} checks failed. Mend those marked FAULT.")
@@ -103,7 +106,7 @@ def _show_log() -> None:
 
     class Plain(logging.Formatter):
         def formatMessage(self, record: logging.LogRecord) -> str:
-            return output.plain(super().formatMessage(record))
+            return output.plain(with_flags(super().formatMessage(record)))
 
     handler = logging.StreamHandler()
     handler.setFormatter(Plain("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))

@@ -64,13 +64,15 @@ class Section(BaseModel):
     )
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], where: str = "Settings") -> Self:
-        """Check `values`, and name the first setting at fault."""
+    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Check `values`, and name the first setting at fault. `where` is the file that they came from."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             fault = error.errors()[0]
             key = ".".join(map(str, fault["loc"]))
+            if key and not where:  # A fault in a file is mended there, and not by a flag or a field.
+                key = f"`{key}`"
             cure = {
                 "extra_forbidden": "no such setting. Check its spelling, and the [section] above it",
                 "missing": "this setting is needed",

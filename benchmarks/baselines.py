@@ -9,9 +9,9 @@ import pandas as pd
 
 from benchmarks.cases import CASES, Case
 from softsense.clock import Clock
+from softsense.lab import LabHistory
 from softsense.scoring.baselines import pls_baselines
 from softsense.scoring.lags import Past
-from softsense.scoring.ledger import Ledger
 from softsense.scoring.measures import rms
 from softsense.wording import BASELINES
 
@@ -27,9 +27,9 @@ def errors(case: Case, folder: Path) -> dict[str, float]:
         "value": y,
         "sample_id": None,
     }
-    ledger = Ledger.of(pd.DataFrame(reports).iloc[:: case.every])
-    found = pls_baselines(Past(times, inputs.to_numpy(), times[first]), ledger, times[first], times[first:])
-    estimates = {"hold": ledger.held(times[first:])} | {key: one.estimates for key, one in found.items()}
+    history = LabHistory.of(pd.DataFrame(reports).iloc[:: case.every])
+    found = pls_baselines(Past(times, inputs.to_numpy(), times[first]), history, times[first], times[first:])
+    estimates = {"hold": history.held(times[first:])} | {key: one.estimates for key, one in found.items()}
     return {key: rms(values - y[first:]) for key, values in estimates.items()}
 
 

@@ -4,9 +4,9 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.cross_decomposition import PLSRegression
 
+from softsense.lab import LabHistory
 from softsense.scoring.baselines import pls_baselines
 from softsense.scoring.lags import Past
-from softsense.scoring.ledger import Ledger
 from softsense.scoring.measures import compare, rms
 from softsense.scoring.pls import fit_pls, local_pls
 from softsense.simulate import linear_plant
@@ -18,7 +18,7 @@ def baselines(times, X, sampled, y, until, delay=10 * MINUTE):
     reports = pd.DataFrame(
         {"sampled_at": sampled, "reported_at": sampled + delay, "value": y, "sample_id": None}
     )
-    found = pls_baselines(Past(times, X, until), Ledger.of(reports), until, sampled[sampled > until])
+    found = pls_baselines(Past(times, X, until), LabHistory.of(reports), until, sampled[sampled > until])
     return {key: rms(one.estimates - y[sampled > until]) for key, one in found.items()}
 
 
@@ -54,7 +54,7 @@ def test_hold_agrees_with_a_literal_reading_of_late_corrected_and_withdrawn_repo
         known = {sampled[i]: values[i] for i in np.argsort(reported, kind="stable") if reported[i] <= now}
         standing = [known[time] for time in sorted(known) if not np.isnan(known[time])]
         expected.append(standing[-1] if standing else np.nan)
-    np.testing.assert_array_equal(Ledger.of(reports).held(np.arange(330)), expected)
+    np.testing.assert_array_equal(LabHistory.of(reports).held(np.arange(330)), expected)
 
 
 def test_the_baselines_find_hours_of_dead_time_among_many_tags():
@@ -91,5 +91,5 @@ def test_a_tag_that_seldom_moves_is_an_input_to_the_baselines():
 
 def test_a_corrected_sampling_time_is_no_retry():
     reports = pd.DataFrame({"sampled_at": [10, 20], "reported_at": [30, 40], "value": 1.0, "sample_id": "a"})
-    ledger = Ledger.of(reports)
-    assert list(ledger.sampled[ledger.standing()]) == [20]
+    history = LabHistory.of(reports)
+    assert list(history.sampled_at[history.standing()]) == [20]

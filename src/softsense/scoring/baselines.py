@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from softsense.arrays import Floats, Ints
+from softsense.lab import LabHistory
 from softsense.scoring.bias import GAINS, Updates, updates_in_blocks, without_blunders
 from softsense.scoring.lags import Past, pick_lags
-from softsense.scoring.ledger import Ledger
 from softsense.scoring.pls import fit_pls, local_pls, relevant_directions
 
 FEWEST = 10
@@ -44,9 +44,9 @@ def _thin(entries: Ints, most: int) -> Ints:
 class _Model:
     """PLS on one set of lags, fitted to the entries `fitted`. Each method gives a column per variant."""
 
-    def __init__(self, past: Past, ledger: Ledger, lags: Ints, fitted: Ints, pick: _Pick) -> None:
-        self.past, self.ledger = past, ledger
-        X, y = past.features(lags, ledger.sampled[fitted]), ledger.value[fitted]
+    def __init__(self, past: Past, history: LabHistory, lags: Ints, fitted: Ints, pick: _Pick) -> None:
+        self.past, self.history = past, history
+        X, y = past.features(lags, history.sampled_at[fitted]), history.value[fitted]
         kept = np.full(len(lags), pick == "all") | (lags[:, 2] == 0) & (pick == "best and present")
         kept[pick_lags(X, y) if pick != "all" else []] = True
         self.lags, X = lags[kept], X[:, kept]
@@ -68,18 +68,18 @@ class _Model:
     def local(self, at: Ints, localities: tuple[float, ...]) -> Floats:
         """(times, localities, components) from a fit at each time to the results then known."""
         basis = relevant_directions(self.X, self.y, _LOCAL_COMPONENTS)
-        frontier = self.ledger.frontier(at) + 1
+        frontier = self.history.recent(at, 1)[0][:, 0] + 1
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(at), _BLOCK)]
         libraries = []
         for block in blocks:  # all of the newest results, and a spread of the older ones
             split = max(0, frontier[block][0] - 200)
             libraries.append(np.r_[_thin(np.arange(split), 600), split : max(1, frontier[block][-1])])
         used = np.unique(np.concatenate(libraries))
-        scores, queries = self.project(self.ledger.sampled[used], basis), self.project(at, basis)
+        scores, queries = self.project(self.history.sampled_at[used], basis), self.project(at, basis)
         estimates = []
         for block, library in zip(blocks, libraries, strict=True):
-            allowed = self.ledger.in_force(library, at[block, None]).astype(float)
-            X, y = scores[np.searchsorted(used, library)], self.ledger.value[library] - self.level
+            allowed = self.history.stands(library, at[block, None]).astype(float)
+            X, y = scores[np.searchsorted(used, library)], self.history.value[library] - self.level
             estimates.append(local_pls(X, y, queries[block], allowed, localities, _LOCAL_COMPONENTS))
         return np.concatenate(estimates) + float(self.level)
 
@@ -87,22 +87,22 @@ class _Model:
 _Run = Callable[[_Model, Ints, tuple[float, ...]], Floats]
 
 
-def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str, Baseline]:
+def pls_baselines(past: Past, history: LabHistory, until: int, at: Ints) -> dict[str, Baseline]:
     """Both baselines' estimates at the times `at`, each from what was known by then.
 
     Lags, components, bias gain and locality are chosen by replaying stretches of the training
     period's second half, each with a model fitted to the results before it.
     """
-    ledger = without_blunders(ledger, until)
-    training = ledger.standing(until)
+    history = without_blunders(history, until)
+    training = history.standing(until)
     designs: list[tuple[Ints, _Pick]] = [(lags, "all") for lags in past.designs()]
     every_lag = np.unique(np.vstack([lags for lags, _ in designs]), axis=0)
     designs += [(every_lag, "best"), (every_lag, "best and present")]
     folds = np.array_split(training[len(training) // 2 :], _FOLDS)
     folds = [np.concatenate([part[:_STRETCH] for part in np.array_split(fold, 6)]) for fold in folds]
-    updates = [Updates(ledger, ledger.sampled[fold]) for fold in folds]
+    updates = [Updates(history, history.sampled_at[fold]) for fold in folds]
     models = [
-        [_Model(past, ledger, lags, _thin(training[training < fold[0]], 1000), pick) for fold in folds]
+        [_Model(past, history, lags, _thin(training[training < fold[0]], 1000), pick) for fold in folds]
         for lags, pick in designs
     ]
 
@@ -111,16 +111,16 @@ def pls_baselines(past: Past, ledger: Ledger, until: int, at: Ints) -> dict[str,
         for fold, update, model in zip(folds, updates, models[design], strict=True):
             plain = run(model, update.times, localities)
             tried = np.stack([update.apply(plain.reshape(len(plain), -1), gain) for gain in GAINS])
-            errors = errors + ((tried - ledger.value[fold, None]) ** 2).sum(axis=1)
+            errors = errors + ((tried - history.value[fold, None]) ** 2).sum(axis=1)
         return errors.reshape(len(GAINS), len(localities), -1)
 
     def finish(errors: dict[int, Floats], run: _Run, localities: tuple[float, ...]) -> Baseline:
         design = min(errors, key=lambda design: errors[design].min())
         g, locality, k = map(int, np.unravel_index(errors[design].argmin(), errors[design].shape))
         lags, pick = designs[design]
-        model = _Model(past, ledger, lags, _thin(training, 10_000 if pick == "all" else 2000), pick)
+        model = _Model(past, history, lags, _thin(training, 10_000 if pick == "all" else 2000), pick)
         estimates = []
-        for update in updates_in_blocks(ledger, at):
+        for update in updates_in_blocks(history, at):
             plain = run(model, update.times, localities[locality : locality + 1])
             estimates.append(update.apply(plain[:, :, k], GAINS[g])[:, 0])
         chosen = localities[locality] if np.isfinite(localities[locality]) else None

@@ -66,16 +66,16 @@ def standard_practice(trial: Trial, inputs: Floats, notes: list[str]) -> Iterato
 
     yield baseline("hold", trial.held)
     # What the config tells the sensor, the baselines are told too.
-    ledger = trial.ledger[np.array([not settings.impossible(y) for y in trial.ledger.value.tolist()])]
-    rows = records.times.searchsorted(ledger.sampled, "right") - 1
+    history = trial.history[np.array([not settings.impossible(y) for y in trial.history.value.tolist()])]
+    rows = records.times.searchsorted(history.sampled_at, "right") - 1
     running = np.isfinite(inputs[rows]).mean(axis=1) >= 0.5
-    ledger = ledger[(rows >= 0) & running & (ledger.sampled - records.times[rows] <= trial.gap)]
-    if len(ledger.standing(records.until)) < FEWEST:
+    history = history[(rows >= 0) & running & (history.sampled_at - records.times[rows] <= trial.gap)]
+    if len(history.standing(records.until)) < FEWEST:
         notes.append(f"PLS and the average are not compared: tuning them takes {FEWEST} training results.")
         return
-    yield baseline("average", average_baseline(ledger, records.until, trial.at))
+    yield baseline("average", average_baseline(history, records.until, trial.at))
     with one_blas_thread():
-        tuned = pls_baselines(Past(records.times, inputs, records.until), ledger, records.until, trial.at)
+        tuned = pls_baselines(Past(records.times, inputs, records.until), history, records.until, trial.at)
     for key, found in tuned.items():
         yield baseline(key, found.estimates)
         lags = f"inputs back to {records.clock.spell(found.reach)}" if found.reach else "present inputs"

@@ -95,7 +95,7 @@ def _split(records: Records, row: int) -> Records:
 
 def _backtest(trial: Trial, sensor: SoftSensor | None, progress: Progress | None) -> Backtest:
     trial.require_results()
-    records, ledger = trial.records, trial.ledger
+    records, history = trial.records, trial.history
     sensor = sensor or SoftSensor(config=records.settings).fit(records, progress=stage(progress, 0, 0.3))
     replay = sensor.replay(records, progress=stage(progress, 0.3, 0.6))
     trial = trial.estimated_by(sensor, replay.estimates)
@@ -123,6 +123,6 @@ def _backtest(trial: Trial, sensor: SoftSensor | None, progress: Progress | None
         missing=[trial.missing + each.silent for each in entrants],
         coverage=[each.coverage for each in entrants],
     )
-    during = (ledger.sampled >= records.times[0]) & (ledger.sampled <= records.times[-1] + trial.gap)
-    labs = labs[during & (ledger.replaced == NEVER)]
+    during = (history.sampled_at >= records.times[0]) & (history.sampled_at <= records.times[-1] + trial.gap)
+    labs = labs[during & (history.replaced_at == NEVER)]
     return Backtest(sensor, sensor, scores, results, labs, replay, trial, copies, tuple(notes))

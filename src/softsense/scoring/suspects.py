@@ -13,15 +13,15 @@ _LEAST_CHANGES = 10
 
 
 def judge_entries(trial: Trial, replay: Replay, sensor: SoftSensor) -> pd.DataFrame:
-    """A row per ledger entry. One is suspect if the sensor refused it, or it alone is far from training."""
-    ledger, until = trial.ledger, trial.records.until
-    table = replay.labs.iloc[ledger.report].set_index("sampled_at")
+    """A row per history entry. One is suspect if the sensor refused it, or it alone is far from training."""
+    history, until = trial.history, trial.records.until
+    table = replay.labs.iloc[history.serial].set_index("sampled_at")
     left_out = sensor.left_out().groupby(["sampled_at", "value"])["reason"].first()
     unused = left_out.reindex(pd.MultiIndex.from_arrays([table.index, table["value"]])).to_numpy(object)
     reason = np.where(table["outcome"] == "rejected", table["reason"], np.where(pd.isna(unused), "", unused))
     rejected = reason != ""
-    trained = ledger.value[~rejected & (ledger.known <= until)]
-    far = np.abs(ledger.value - (trained.min() + trained.max()) / 2) > _FAR * (np.ptp(trained) or np.inf)
+    trained = history.value[~rejected & (history.reported_at <= until)]
+    far = np.abs(history.value - (trained.min() + trained.max()) / 2) > _FAR * (np.ptp(trained) or np.inf)
     far = far & ~np.r_[False, far[:-1]] & ~np.r_[far[1:], False]  # several in a row are a real change
     reason = np.where(far & ~rejected, "far from all training results, but not rejected", reason)
     return table[["value", "sample_id"]].assign(rejected=rejected, suspect=rejected | far, reason=reason)

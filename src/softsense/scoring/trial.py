@@ -11,10 +11,9 @@ from softsense.arrays import Flags, Floats, Ints
 from softsense.clock import NEVER, SECOND
 from softsense.engine.pool import LEAST_RESULTS
 from softsense.errors import DataError
+from softsense.lab import LabHistory, reports_in, sample_numbers
 from softsense.progress import Progress
-from softsense.scoring.ledger import Ledger
 from softsense.sensor import Records, SoftSensor
-from softsense.sensor.reporting import identities
 from softsense.wording import count, moment
 
 _TRAINING_SHARE = 0.7
@@ -23,8 +22,8 @@ _ROUND = 100  # results
 
 def default_split(records: Records) -> int:
     """The row that leaves about 70% of the results before it."""
-    ledger, times = Ledger.of(records.results), records.times
-    sampled = ledger.sampled[ledger.standing()]
+    history, times = LabHistory.of(records.results), records.times
+    sampled = history.sampled_at[history.standing()]
     sampled = sampled[(sampled >= times[0]) & (sampled <= times[-1])]
     if len(sampled) * _TRAINING_SHARE <= LEAST_RESULTS:
         raise DataError(
@@ -39,7 +38,7 @@ class Trial:
     """A plant's records, split at `until`."""
 
     records: Records
-    ledger: Ledger
+    history: LabHistory
     entries: Ints
     """The results to score, as finally corrected."""
     rows: Ints
@@ -57,13 +56,13 @@ class Trial:
         reports, times, until = records.results, records.times, records.until
         reports = reports.assign(reported_at=np.maximum(reports["reported_at"], reports["sampled_at"] + 1))
         reports = reports.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
-        ledger = Ledger.of(reports)
-        entries = ledger.standing()
-        rows = times.searchsorted(ledger.sampled[entries], "right") - 1
-        first_known = pd.Series(ledger.known).groupby(ledger.result).transform("min").to_numpy()[entries]
-        later = (rows >= 0) & (times[rows] >= until) & (first_known > times[rows])
-        later &= ledger.sampled[entries] < times[-1] + np.diff(times[-10:]).max(initial=1)
-        return cls(replace(records, results=reports), ledger, entries[later], rows[later])
+        history = LabHistory.of(reports)
+        entries = history.standing()
+        rows = times.searchsorted(history.sampled_at[entries], "right") - 1
+        first_known = pd.Series(history.reported_at).groupby(history.sample).transform("min").to_numpy()
+        later = (rows >= 0) & (times[rows] >= until) & (first_known[entries] > times[rows])
+        later &= history.sampled_at[entries] < times[-1] + np.diff(times[-10:]).max(initial=1)
+        return cls(replace(records, results=reports), history, entries[later], rows[later])
 
     @property
     def at(self) -> Ints:
@@ -72,7 +71,7 @@ class Trial:
 
     @property
     def values(self) -> Floats:
-        return self.ledger.value[self.entries]
+        return self.history.value[self.entries]
 
     @property
     def held(self) -> Floats:
@@ -82,12 +81,12 @@ class Trial:
     @property
     def lab_age(self) -> Floats:
         """The seconds, or rows, since that result was sampled."""
-        ledger = self._holding
-        return (self.at - ledger.sampled[ledger.newest(self.at)]) / SECOND
+        history = self._holding
+        return (self.at - history.sampled_at[history.newest(self.at)]) / SECOND
 
     @property
-    def _holding(self) -> Ledger:
-        return self.ledger[~np.isin(self.ledger.report, self.unheld)]
+    def _holding(self) -> LabHistory:
+        return self.history[~np.isin(self.history.serial, self.unheld)]
 
     @property
     def holes(self) -> Ints:
@@ -97,13 +96,13 @@ class Trial:
     def without(self, entries: Ints) -> Self:
         """The trial in which these entries are neither scored nor held."""
         kept: Flags = ~np.isin(self.entries, entries)
-        unheld = np.union1d(self.unheld, self.ledger.report[entries])
+        unheld = np.union1d(self.unheld, self.history.serial[entries])
         return replace(self, entries=self.entries[kept], rows=self.rows[kept], unheld=unheld)
 
     def estimated_by(self, sensor: SoftSensor, estimates: pd.DataFrame) -> Self:
         """The trial on those results for which the sensor had a current estimate."""
         kept = estimates["estimate"].notna().to_numpy()[self.rows]
-        kept = kept & (self.ledger.sampled[self.entries] - self.at <= sensor.gap)
+        kept = kept & (self.history.sampled_at[self.entries] - self.at <= sensor.gap)
         return replace(
             self, entries=self.entries[kept], rows=self.rows[kept], missing=int(sum(~kept)), gap=sensor.gap
         )
@@ -116,10 +115,10 @@ class Trial:
                 "each, the unit was down or its tags were missing. Pass an earlier --until."
             )
         if not len(self.entries):
-            last = min(records.times[-1], self.ledger.sampled.max(initial=-NEVER))
+            last = min(records.times[-1], self.history.sampled_at.max(initial=-NEVER))
             cure = (
                 f"a time before {moment(records.clock.time(last), records.clock)}"
-                if len(self.ledger)
+                if len(self.history)
                 else "some results"
             )
             raise DataError(
@@ -129,22 +128,22 @@ class Trial:
 
     def thinned(self, every: int, first: int) -> Self:
         """The same trial if, after training, the lab had reported only every so many results."""
-        ledger, reports = self.ledger, self.records.results
-        results = pd.unique(ledger.result[ledger.sampled >= self.records.until])
+        history, reports = self.history, self.records.results
+        results = pd.unique(history.sample[history.sampled_at >= self.records.until])
         # The turn moves on now and then, or it could fall on one shift for ever.
         turns = np.arange(len(results)) - np.arange(len(results)) // _ROUND
-        skipped = np.isin(self._identities, results[turns % every != first])
+        skipped = np.isin(self._samples, results[turns % every != first])
         unheld = np.union1d(self.unheld, np.flatnonzero(skipped))
         return replace(self, records=replace(self.records, results=reports[~skipped]), unheld=unheld)
 
     @cached_property
-    def _identities(self) -> Ints:
-        return identities(self.records.results)
+    def _samples(self) -> Ints:
+        return sample_numbers(reports_in(self.records.results))
 
     @property
     def given(self) -> int:
         """How many of the scored results the methods are given."""
-        return len(np.setdiff1d(self.ledger.report[self.entries], self.unheld))
+        return len(np.setdiff1d(self.history.serial[self.entries], self.unheld))
 
     def run(self, sensor: SoftSensor, progress: Progress | None = None) -> pd.DataFrame:
         """A sensor's estimates at the scored rows, carrying on from the end of its training."""

@@ -91,7 +91,7 @@ def test_ids_that_come_back_do_not_turn_samples_into_corrections(write):
 
 def test_sample_points_are_not_mixed(write):
     path = write("Sample Point,Sampled,C4", f"TOP,{D} 06:00,95", f"BTM,{D} 06:00,0.5")
-    with pytest.raises(DataError, match=r"'TOP', 'BTM'. Choose one with --sample-point"):
+    with pytest.raises(DataError, match=r"'TOP', 'BTM'. Choose one with `sample_point"):
         reports(path)
     assert reports(path, sample_point="btm")["value"].tolist() == [0.5]
 
@@ -109,7 +109,7 @@ def test_a_mistyped_target_gets_the_nearest_names(exports):
 def test_a_historian_in_utc_meets_a_lab_in_local_time(write):
     process = read_export(write("time,A", f"{D}T00:00Z,1", f"{D}T12:00Z,2"))
     lab = write("sampled,reported,C4", f"{D} 06:00,{D} 08:00,0.5")
-    with pytest.raises(DataError, match="--lab-timezone"):
+    with pytest.raises(DataError, match="`lab_timezone"):
         align_lab(process, read_export(lab, role="lab"))
     local = read_export(lab, ReadSettings(lab_timezone="Europe/Berlin"), role="lab")
     found = lab_reports(align_lab(process, local), "C4")
@@ -182,7 +182,7 @@ DAYS = ["2024-03-15", "2024-03-16", "2024-03-17"]
 def test_a_sample_with_only_a_date_is_not_taken_for_midnight(write, hourly, lines):
     path = write(*lines)
     for source in (path, read_table(path), read_table(path)["C4"]):
-        with pytest.raises(DataError, match=f"no time of day for the sample of {D}.*--sample-time"):
+        with pytest.raises(DataError, match=f"no time of day for the sample of {D}.*`sample_time"):
             align_lab(hourly, read_export(source, role="lab"))
         timed = align_lab(hourly, read_export(source, ReadSettings(sample_time="6:00"), role="lab"))
         assert [str(time) for time in timed.table.index] == [f"{day} 06:00:00" for day in DAYS]
@@ -194,7 +194,7 @@ def test_dates_alone_fit_a_daily_process_table_and_no_other(write):
     daily = write("Date,A", *(f"{day},1" for day in DAYS))
     process = read_export(daily, ReadSettings(sample_time="06:00"), role="process")
     assert list(align_lab(process, lab).table.index) == list(process.table.index)
-    with pytest.raises(DataError, match="--sample-time"):
+    with pytest.raises(DataError, match="`sample_time"):
         align_lab(read_export(write("time,A", *(f"{day} 09:00,1" for day in DAYS))), lab)
 
 
@@ -243,7 +243,7 @@ def test_epoch_times_are_not_matched_with_a_lab_whose_zone_is_unknown(exports, w
     path, lab = exports / "epoch-ms-newest-first.csv", write("sampled,reported,C4", f"{D} 07:02,{D} 09:00,1")
     local = read_export(lab, ReadSettings(lab_timezone="Europe/Berlin"), role="lab")
     for source in (path, read_table(path)):
-        with pytest.raises(DataError, match=r"epoch times.*--lab-timezone"):
+        with pytest.raises(DataError, match=r"epoch times.*`lab_timezone"):
             align_lab(read_export(source), read_export(lab, role="lab"))
         found = lab_reports(align_lab(read_export(source), local), "C4")
         assert [str(time) for time in found.iloc[0, :2]] == [f"{D} 06:02:00", f"{D} 08:00:00"]
@@ -252,7 +252,7 @@ def test_epoch_times_are_not_matched_with_a_lab_whose_zone_is_unknown(exports, w
 
 def test_a_lab_in_epoch_times_needs_a_process_whose_zone_is_known(exports, write):
     lab = read_export(write("time,C4", "1710482520,0.5"), role="lab")
-    with pytest.raises(DataError, match=r"epoch times.* --timezone"):
+    with pytest.raises(DataError, match=r"epoch times.* `timezone"):
         align_lab(read_export(exports / "pi-sampled.csv"), lab)
     assert align_lab(read_export(exports / "epoch-ms-newest-first.csv"), lab).table.index[0].hour == 6
     zoned = read_export(write("time,A", f"{D} 07:00+01:00,1", f"{D} 08:00+01:00,2"))
@@ -280,7 +280,15 @@ def test_the_serial_numbers_of_samples_are_not_process_rows(write):
 
 def test_reporting_times_in_the_process_file_are_not_passed_over(write):
     path = write("time,A,C4,Reported", f"{D} 06:00,1,0.5,{D} 11:00", f"{D} 07:00,2,0.6,{D} 12:00")
-    with pytest.raises(DataError, match=r"as the lab file too \(--lab\)"):
+    with pytest.raises(DataError, match=r"as `lab` too"):
         SoftSensor("C4").records(path)
     records = SoftSensor("C4").records(path, path)
     assert pd.to_datetime(records.results["reported_at"]).dt.hour.tolist() == [11, 12]
+
+
+@pytest.mark.parametrize(("value", "left"), [(5, [0.5]), (0.5, [0.5, NAN])])
+@pytest.mark.parametrize("sample_id", ["s1", ""])
+def test_a_rejection_finds_its_sample_by_id_in_any_case_or_else_by_time(write, sample_id, value, left):
+    rejection = f"{sample_id},{D} 06:00,{D} 09:00,C4,{value},Rejected"
+    path = write(LONG, f"S1,{D} 06:00,{D} 08:00,C4,0.5,Authorised", rejection)
+    assert_array_equal(reports(path)["value"], left)

@@ -91,7 +91,7 @@ def test_the_encoding_is_found_even_if_the_first_lines_are_plain(write, encoding
 def test_a_named_encoding_overrides_the_guess_and_a_wrong_one_is_explained(write):
     path = write("time,Температура,B", *BODY, encoding="koi8-r")
     assert list(read_table(path, encoding="koi8-r")) == ["Температура", "B"]
-    with pytest.raises(DataError, match="--encoding"):
+    with pytest.raises(DataError, match="`encoding"):
         read_table(path, encoding="utf-8")
 
 
@@ -168,7 +168,7 @@ def test_sheets_join_and_notes_are_left_out(workbook):
 def test_a_lab_export_among_the_process_files_is_neither_dropped_nor_joined(write, workbook):
     rows = [["Sample ID", "Sampled", "C4"], ["7", T1, "0.5"]]
     for lab in (workbook(lab=rows), write(*map(",".join, rows))):
-        with pytest.raises(DataError, match=f"{lab.name}.* holds lab results.*--lab"):
+        with pytest.raises(DataError, match=f"{lab.name}.* holds lab results.*`lab`"):
             read_export([write("time,A,B", *BODY), lab], role="process")
 
 
@@ -221,7 +221,7 @@ def test_a_pandas_table_keeps_its_own_row_numbers():
         (["time,A", "2024-13-45 06:00,1", f"{T1},2"], "line 2: the time"),
         (["time,A", f"{T1},2", "2024-13-45 06:00,1"], "line 3: the time"),
         (["sampled,reported,y", f"{T0},08:00 15/03/2024,1"], "not a time that can be read"),
-        (["time,A,A_quality", f"{T0},1,0", f"{T1},2,1"], "--good-quality"),
+        (["time,A,A_quality", f"{T0},1,0", f"{T1},2,1"], "`good_quality"),
         (["time,Value", *(f"{t},{x}" for t in (T0, T1, T2) for x in (81, 1040))], "take turns"),
         (["time,A,A", *BODY], "two different columns named 'A'"),
         (["time,A,note", f'{T0},1,"open', f"{T1},2,x", f"{T2},3,y"], "quote"),

@@ -50,7 +50,7 @@ def test_oversized_input_is_refused_under_a_memory_cap(tmp_path, write):
         write(",".join(["1"] * 20_000)): "columns is past the limit",
         write("1," * 2_000_000): "characters in a line",
         write(",".join(f"t{i}" for i in range(9000)), *["1,2"] * 50_000): "cells is past the limit",
-        write("tag,time,value", *busy, *daily): "Pass a longer --grid",
+        write("tag,time,value", *busy, *daily): "Give a longer `grid`",
         write("tag,time,value", "B,1900-01-01 00:00,1", *seconds): "10 rows",
     }
     done = subprocess.run([sys.executable, "-c", CAPPED, *cases], capture_output=True, text=True, check=True)

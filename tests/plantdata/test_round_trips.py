@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from softsense import read_table
 from softsense.plantdata import lab_reports, read_export, write_csv
+from softsense.settings.reading import ReadSettings
 
 NAMES = ["TI101", "FC-102.PV", "Reflux flow", "% Iron", "Temp °C", "P (bar)", "K1:LIC_7", "x, y"]
 DATES = [
@@ -115,3 +116,27 @@ def test_lab_exports(tmp_path, long, seed):
         assert found["value"].tolist() == results.tolist()
         assert found["sampled_at"].tolist() == results.index.tolist()
         assert (found["reported_at"] - found["sampled_at"] == delay).all()
+
+
+def test_exports_that_were_read_apart_join_as_their_files_would(write):
+    celsius = ["time,TI101,FC102", ",degC,t/h", ",Top temperature,Feed flow"]
+    celsius += [f"2024-03-15 06:{i:02},{80 + i / 10},{-9999 if i in (3, 4) else 40 + i}" for i in range(9)]
+    fahrenheit = ["time,ti101,FC102", ",degF,t/h", "2024-03-16 06:00,Bad,-9999", "2024-03-16 06:01,177,41"]
+    paths = [write(*celsius), write(*fahrenheit)]
+    direct, joined = read_export(paths), read_export([read_export(path) for path in paths])
+    assert_frame_equal(joined.table, direct.table)
+    assert joined.mixed_units == {"TI101": "The files give TI101 in 'degC' and 'degF'"}
+    assert joined.sentinels == {"FC102": (-9999,)}
+    for part in ("units", "descriptions", "files", "formats", "layout", "notes"):
+        assert getattr(joined, part) == getattr(direct, part)
+    counts = [export.dropped.set_index(["tag", "reason"])["cells"].to_dict() for export in (joined, direct)]
+    assert counts[0] == counts[1]
+    assert read_export([read_export(paths[0]), paths[1]]).mixed_units == direct.mixed_units
+
+
+def test_lab_exports_that_were_read_apart_stay_lab_results(write):
+    settings = ReadSettings(sample_time="06:00")
+    paths = [write("time,C4", f"2024-03-{day},0.5", f"2024-03-{day},0.6") for day in (15, 16)]
+    joined = read_export([read_export(path, settings, role="lab") for path in paths])
+    assert (joined.layout, joined.settings) == ("lab, wide", settings)
+    assert joined.table["C4"].tolist() == [0.5, 0.6, 0.5, 0.6]

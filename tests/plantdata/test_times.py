@@ -59,13 +59,11 @@ def test_one_format_serves_the_whole_column(timed):
 
 def test_day_and_month_are_never_guessed(timed):
     path = timed("05/03/2024 06:00", "05/03/2024 07:00")
-    with pytest.raises(
-        DataError, match=r"line 2: .* could be 5 March or 3 May. Pass --dayfirst or --monthfirst"
-    ):
+    with pytest.raises(DataError, match=r"line 2: .* could be 5 March or 3 May. Set `dayfirst = true` or"):
         read_table(path)
     assert read_table(path, dayfirst=True).index[0].month == 3
     assert read_table(path, dayfirst=False).index[0].month == 5
-    with pytest.raises(DataError, match="--dayfirst"):  # daily rows, or monthly
+    with pytest.raises(DataError, match="`dayfirst"):  # daily rows, or monthly
         read_table(timed("01/01/2024", "02/01/2024", "03/01/2024"))
 
 
@@ -108,12 +106,12 @@ def test_offsets_are_honoured(timed):
     assert spelled(read_table(timed("2024-03-15 06:00-03:30"))) == ["2024-03-15 06:00:00-03:30"]
     with pytest.raises(DataError, match="no UTC offset"):
         read_table(timed("2024-03-15 06:00Z", "2024-03-15 06:01"))
-    with pytest.raises(DataError, match="--timezone"):
+    with pytest.raises(DataError, match="`timezone"):
         read_table(timed("2024-03-15 06:00Z"), timed("2024-03-15 06:01"))
 
 
 def test_epoch_times_are_not_joined_with_times_of_no_zone(timed):
-    with pytest.raises(DataError, match="--timezone"):
+    with pytest.raises(DataError, match="`timezone"):
         read_table(timed(1710482400), timed("2024-03-15 07:01"))
 
 

@@ -71,7 +71,7 @@ def test_numbers_are_read_however_they_are_spelled(column, cells, numbers):
 @pytest.mark.parametrize("mark", ".,")
 def test_a_number_that_reads_two_ways_is_not_guessed(column, mark):
     path = column("999", f"1{mark}234")
-    with pytest.raises(DataError, match=r"line 3: '1.234'.*--decimal"):
+    with pytest.raises(DataError, match=r"line 3: '1.234'.*`decimal"):
         read_table(path)
     assert read_table(path, decimal=mark)["A"].iloc[1] == 1.234
     assert read_table(path, decimal=".,".replace(mark, ""))["A"].iloc[1] == 1234
@@ -159,7 +159,7 @@ def test_quality_codes_take_their_meaning_from_the_layout(coded, header, good, b
 
 def test_quality_codes_of_an_unknown_layout_are_not_guessed(coded):
     path = coded("tag,time,value,quality", 1, 1, 0)
-    with pytest.raises(DataError, match="--good-quality"):
+    with pytest.raises(DataError, match="`good_quality"):
         read_table(path)
     assert_array_equal(read_table(path, good_quality="1")["A"], [5.5, 5.5, NAN])
 

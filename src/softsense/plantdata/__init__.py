@@ -1,15 +1,15 @@
-"""From historian and lab exports to tables, with an account of every cell that was dropped.
+"""From historian and lab exports to tables, with a count of every cell that was dropped.
 
 `reading.read_export` takes every source through the same stages. Each imports only from those before it:
 
 cells     what a cell says: text, a number or a time
 sheets    a file, worksheet or pandas table as headed columns
-times     which columns are times, and what moments they mean
+times     which columns are times, and which times they mean
 layouts   the other columns as tags, whether wide, long or in pairs
 process   the history, as a table with a row per time
 lab       or the results, as a table with a row per report
 
-Every stage writes what it assumed or dropped in one `export.Account`. Vendors' words are in `vocabulary`.
+Every stage writes what it assumed or dropped in one `export.ReadLog`. Vendors' words are in `vocabulary`.
 """
 
 from softsense.plantdata.export import Export

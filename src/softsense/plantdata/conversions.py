@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softsense.plantdata.export import Account
+from softsense.plantdata.export import ReadLog
 
 _CONVERSIONS = {
     "as if in °C and °F": (1.8, 32.0),
@@ -17,11 +17,11 @@ _CONVERSIONS = {
 }
 _LEAST_VALUES = 10
 
-_Range = NDArray[np.float64]
+_Quantiles = NDArray[np.float64]
 """The 5%, 50% and 95% quantiles."""
 
 
-def notice_conversions(files: Iterable[tuple[str, Mapping[Any, Any]]], account: Account) -> None:
+def notice_conversions(files: Iterable[tuple[str, Mapping[Any, Any]]], log: ReadLog) -> None:
     """Each file is its name and its columns."""
     if len(files := list(files)) < 2:
         return
@@ -30,12 +30,10 @@ def notice_conversions(files: Iterable[tuple[str, Mapping[Any, Any]]], account: 
         moved = {tag: _conversion(low, high) for tag, (low, high) in pairs.items() if low[2] < high[0]}
         # If any tag moved in a way that no unit explains, it was the plant that changed.
         if all(moved.values()):
-            account.mixed_units |= {
-                tag: f"{one} and {other} differ in {tag} {how}" for tag, how in moved.items()
-            }
+            log.mixed_units |= {tag: f"{one} and {other} differ in {tag} {how}" for tag, how in moved.items()}
 
 
-def _ranges(columns: Mapping[Any, Any]) -> dict[str, _Range]:
+def _ranges(columns: Mapping[Any, Any]) -> dict[str, _Quantiles]:
     ranges = {}
     for tag, column in columns.items():
         if column.dtype == float and len(values := np.asarray(column)[~np.isnan(column)]) >= _LEAST_VALUES:
@@ -43,7 +41,7 @@ def _ranges(columns: Mapping[Any, Any]) -> dict[str, _Range]:
     return ranges
 
 
-def _conversion(low: _Range, high: _Range) -> str | None:
+def _conversion(low: _Quantiles, high: _Quantiles) -> str | None:
     for how, (scale, offset) in _CONVERSIONS.items():
         converted = scale * low + offset
         overlap = high[0] <= converted[1] <= high[2] or converted[0] <= high[1] <= converted[2]

@@ -1,6 +1,7 @@
 """A table together with what was understood, assumed and dropped in reading it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, SupportsInt
 
@@ -13,9 +14,14 @@ Role = Literal["process", "lab"]
 _DROPPED = ["tag", "reason", "cells"]
 
 
+def first_three(names: Sequence[str]) -> str:
+    """A list of names that is short enough for a message."""
+    return ", ".join(names if len(names) <= 3 else [*names[:3], "..."])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Export:
-    """One or more files, read and joined."""
+    """The table read from one or more files, with its units and with what was assumed and dropped."""
 
     table: pd.DataFrame
     units: dict[str, str] = field(default_factory=dict)
@@ -53,12 +59,12 @@ class Export:
 
     def named(self, otherwise: str) -> str:
         """What to call it in a message: by its files, if it came from any."""
-        return ", ".join(self.files[:3]) + ", ..." * (len(self.files) > 3) or otherwise
+        return first_three(self.files) or otherwise
 
 
 @dataclass
-class Account:
-    """What every stage of reading writes down, until it is closed into an Export."""
+class ReadLog:
+    """The units, notes and dropped cells that the stages of reading collect for the Export."""
 
     units: dict[str, str] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
@@ -90,17 +96,30 @@ class Account:
         if count := int(cells):
             self._dropped[tag, reason] += count
 
-    def close(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
+    def take_over(self, earlier: Export) -> None:
+        """Start from everything that an earlier reading found, so that joining it to others loses nothing."""
+        for name in earlier.table:
+            self.describe(self.tag(name), earlier.units.get(name, ""), earlier.descriptions.get(name, ""))
+            # Its missing values have their reasons already, and are about to be counted again as empty.
+            self.drop(self.tag(name), "empty", -earlier.table[name].isna().sum())
+        for name, numbers in earlier.sentinels.items():
+            self.sentinels[self.tag(name)] = (*self.sentinels.get(self.tag(name), ()), *numbers)
+        for name, reason, cells in earlier.dropped.itertuples(index=False):
+            self.drop(self.tag(name), reason, cells)
+        self.formats += earlier.formats
+        self.notes += earlier.notes
+
+    def export(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
         """The Export. What the files left open goes in `table.attrs`, so that a plain table keeps it."""
-        doubts = ("dates_only", "epoch", "mixed_units", "unread_reports")
-        table.attrs = {name: doubt for name in doubts if (doubt := getattr(self, name))}
+        open_points = ("dates_only", "epoch", "mixed_units", "unread_reports")
+        table.attrs = {name: value for name in open_points if (value := getattr(self, name))}
         return Export(
             table,
             {tag: unit for tag, unit in self.units.items() if tag in table},
             {tag: text for tag, text in self.descriptions.items() if text and tag in table},
             files,
             " + ".join(dict.fromkeys(self.layouts)),
-            pd.DataFrame([(*key, cells) for key, cells in self._dropped.items()], columns=_DROPPED),
+            pd.DataFrame([(*key, cells) for key, cells in (+self._dropped).items()], columns=_DROPPED),
             tuple(dict.fromkeys([*self.notes, *(f"{text}." for text in self.mixed_units.values())])),
             self.sentinels,
             tuple(dict.fromkeys(self.formats)),

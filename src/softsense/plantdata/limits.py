@@ -4,7 +4,7 @@ from softsense.errors import DataError
 
 FILE_BYTES = 4_000_000_000
 UNPACKED_BYTES = 2_000_000_000
-PACKING = 200  # real workbooks shrink five to twenty times
+COMPRESSION = 200  # real workbooks shrink five to twenty times
 COLUMNS = 10_000
 CELLS = 300_000_000
 SHEET_CELLS = 60_000_000

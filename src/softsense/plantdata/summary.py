@@ -10,7 +10,7 @@ from softsense.plantdata.export import Export
 from softsense.plantdata.lab.reports import DETAILS
 
 _BINS = 16
-_GAP = 5  # periods
+_GAP = 5  # A step of more than so many periods is listed as a gap.
 
 
 def summarise(export: Export) -> dict[str, Any]:

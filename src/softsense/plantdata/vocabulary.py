@@ -78,7 +78,7 @@ _FAULTY_STATES = re.compile("|.*fail(?:ed|ure)?|error|none")
 
 
 @lru_cache(maxsize=4096)
-def is_status(text: str) -> bool:
+def means_no_value(text: str) -> bool:
     """Whether a cell is the historian's or spreadsheet's way to say "no value"."""
     return text.startswith("#") or key(text) == "shutdown" or bool(_MISSING.fullmatch(key(text[:80])))
 
@@ -89,7 +89,7 @@ def is_lost_state(text: str) -> bool:
         return text.endswith(("!", "?", "N/A", "NV"))
     if key(text) in ("commfail", "calcfailed") or not key(text):
         return True
-    return key(text) != "shutdown" and is_status(text) and not _FAULTY_STATES.fullmatch(key(text))
+    return key(text) != "shutdown" and means_no_value(text) and not _FAULTY_STATES.fullmatch(key(text))
 
 
 CUT_SHORT = "resizetoshowallvalues"

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from softsense.atomic import replacing
-from softsense.plantdata.cells.stamps import NEVER, SECOND
+from softsense.clock import SECOND
+from softsense.plantdata.cells.stamps import NO_TIME
 
 _ROWS = 100_000  # written at a time
 
@@ -55,7 +56,7 @@ def _cells(values: Any) -> Any:
 def _times(index: pd.DatetimeIndex) -> Any:
     """ISO times, as fine as they need to be, with an offset only if they have a zone."""
     wall = index.tz_localize(None)
-    known = wall.asi8[wall.asi8 != NEVER]
+    known = wall.asi8[wall.asi8 != NO_TIME]
     sizes = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
     unit = next(unit for unit, size in sizes.items() if not (known % size).any())
     text = pa.array(wall.as_unit(unit)).cast(pa.string())

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.cells.text import as_text, labels
-from softsense.plantdata.vocabulary import TRUTH, is_status, key
+from softsense.plantdata.cells.text import as_text, factorize
+from softsense.plantdata.vocabulary import TRUTH, key, means_no_value
 
 _POINT = r"(?:\d+|[1-9]\d{0,2}(?:[, '’]\d{3})+)(?:\.\d*)?|\.\d+"
 _COMMA = r"(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d*)?|,\d+"
-_TWO_WAYS = r"[1-9]\d{0,2}[.,]\d{3}"
+_AMBIGUOUS = r"[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER = (
     rf"^(?P<limit>[<>≤≥]?)=? ?(?P<sign>[-+−(]?)(?P<digits>{_POINT}|{_COMMA})(?P<power>(?:[eE][-+]?\d+)?)"
     r"(?P<after>[-)]?)(?P<unit>(?: ?[%°]\S{0,6}| [^\d\s.,:-]\S{0,9})?)$"
@@ -24,8 +24,8 @@ _NUMBER = (
 NUMBER = re.compile(_NUMBER)
 
 
-class TwoWays(Exception):
-    """The cell in this row is a number with either decimal mark, and nothing says which."""
+class AmbiguousNumberError(Exception):
+    """Raised for a cell such as 1,234 when nothing shows which mark is the decimal mark."""
 
     def __init__(self, row: int) -> None:
         self.row = row
@@ -35,7 +35,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell can only be read with, but for a rare slip."""
     marks: Counter[str] = Counter()
     for cell in cells:
-        if (found := NUMBER.match(cell)) and not re.fullmatch(_TWO_WAYS, found["digits"]):
+        if (found := NUMBER.match(cell)) and not re.fullmatch(_AMBIGUOUS, found["digits"]):
             point, comma = (re.fullmatch(form, found["digits"]) for form in (_POINT, _COMMA))
             if not (point and comma):
                 marks["." if point else ","] += 1
@@ -43,7 +43,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 @dataclass
-class Cells:
+class ParsedNumbers:
     """A column read as numbers. `texts[codes[i]]` is what row `odd[i]` holds in place of a plain number."""
 
     numbers: NDArray[np.float64]
@@ -72,27 +72,27 @@ class Cells:
     def empty(self) -> NDArray[np.bool_]:
         return self.where(lambda text: not text)
 
-    def take(self, rows: NDArray[np.intp]) -> "Cells":
+    def take(self, rows: NDArray[np.intp]) -> "ParsedNumbers":
         """The cells of some rows, given in rising order."""
         places = np.minimum(np.searchsorted(self.odd, rows), len(self.odd) - 1)
         hit = np.flatnonzero(self.odd[places] == rows) if len(self.odd) else places[:0]
         used, codes = np.unique(self.codes[places[hit]], return_inverse=True)
-        return Cells(self.numbers[rows], hit, codes, [self.texts[code] for code in used], self.unit)
+        return ParsedNumbers(self.numbers[rows], hit, codes, [self.texts[code] for code in used], self.unit)
 
 
 def _is_reading(text: str) -> bool:
     found = NUMBER.match(text)
-    return is_status(text) or bool(found and (found["limit"] or not found["unit"]))
+    return means_no_value(text) or bool(found and (found["limit"] or not found["unit"]))
 
 
-def read_numbers(column: Any, mark: str | None) -> Cells:
+def read_numbers(column: Any, mark: str | None) -> ParsedNumbers:
     """Read every cell that is a number. `mark` settles those that could be read two ways, like 1,234."""
     if not pa.types.is_string(column.type):
         numbers = np.require(column.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
         odd = np.flatnonzero(~np.isfinite(numbers))
         codes = np.isinf(numbers[odd]).astype(np.intp)
         numbers[odd] = np.nan
-        return Cells(numbers, odd, codes, ["", "infinite"])
+        return ParsedNumbers(numbers, odd, codes, ["", "infinite"])
     text = as_text(column)
     numbers = _plain_numbers(text, mark)
     odd = np.flatnonzero(~np.isfinite(numbers))
@@ -100,15 +100,15 @@ def read_numbers(column: Any, mark: str | None) -> Cells:
     codes = coded.indices.to_numpy()
     try:
         values, ordinary, unit = _spelled_numbers(coded.dictionary, mark)
-    except TwoWays as doubt:
-        raise TwoWays(odd[np.argmax(codes == doubt.row)]) from None
+    except AmbiguousNumberError as ambiguous:
+        raise AmbiguousNumberError(odd[np.argmax(codes == ambiguous.row)]) from None
     numbers[odd] = values[codes]
     keep = ~ordinary[codes]
-    codes, texts = labels(coded.dictionary.take(codes[keep]))
+    codes, texts = factorize(coded.dictionary.take(codes[keep]))
     truths = np.array([TRUTH.get(key(text), np.nan) for text in texts])[codes]
     odd, known = odd[keep], ~np.isnan(truths)
     numbers[odd[known]] = truths[known]
-    return Cells(numbers, odd[~known], codes[~known], texts, unit)
+    return ParsedNumbers(numbers, odd[~known], codes[~known], texts, unit)
 
 
 def _plain_numbers(text: Any, mark: str | None) -> NDArray[np.float64]:
@@ -141,8 +141,8 @@ def _spelled_numbers(texts: Any, mark: str | None) -> tuple[NDArray[np.float64],
         return np.asarray(pc.match_substring_regex(cells, f"^(?:{form})$"))
 
     comma = fits(digits, _COMMA) if mark == "," else ~fits(digits, _POINT)
-    if mark is None and (doubtful := fits(digits, _TWO_WAYS)).any():
-        raise TwoWays(int(doubtful.argmax()))
+    if mark is None and (doubtful := fits(digits, _AMBIGUOUS)).any():
+        raise AmbiguousNumberError(int(doubtful.argmax()))
     pointless = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
     bare = pc.replace_substring_regex(pc.if_else(comma, pointless, digits), "[, '’]", "")
     spelled = pc.if_else(found.is_valid(), pc.binary_join_element_wise(bare, power, ""), "nan")

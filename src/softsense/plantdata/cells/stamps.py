@@ -12,18 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from softsense.clock import SECOND, Ticks
 from softsense.plantdata.cells.text import as_text, tidy
 from softsense.plantdata.vocabulary import MONTHS, ZONE_HOURS
 
-Ticks = NDArray[np.int64]
-"""Nanoseconds since 1970."""
-NEVER = np.iinfo(np.int64).min  # the same bits as NaT
-SECOND = 10**9
+NO_TIME = np.iinfo(np.int64).min
+"""The tick of a row that has no time. It has the same bits as NaT."""
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 ORDERS = ("day first", "month first", "year first")
 
-# A stamp is cut at its first colon. Each half repeats often, and is read only once.
+# A timestamp is cut at its first colon. Each half repeats often, and is read only once.
 _WORD, _GAP = (
     r"[^\W\d_年月日]{3,9}",
     r"(?:st|nd|rd|th)?(?:[-/.年月] ?|,? |(?<=\d)(?=[a-z]{3})|(?<=[a-z])(?=\d))",
@@ -38,33 +37,33 @@ _MINUTE_AND_ZONE = (
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?$"
 )
-CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|[-+][\d:]+)?")
+TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|[-+][\d:]+)?")
 
 
 @dataclass(frozen=True)
-class Stamps:
+class ParsedTimes:
     """A column of times as the wall clock showed them, under each order of day and month."""
 
-    readings: dict[str, Ticks]
+    by_order: dict[str, Ticks]
     """One entry, under "", where the order is not in doubt."""
     offsets: Ticks | None = None
     """How far each is ahead of UTC, where the file says."""
     zone: tzinfo | None = None
-    """Set where the readings are in UTC, and are to be shown in this zone."""
+    """Set where the times are in UTC, and are to be shown in this zone."""
     epoch: bool = False
-    bare: NDArray[np.bool_] | None = None
+    date_only: NDArray[np.bool_] | None = None
     """The rows that give a date and no time of day."""
     explicit: NDArray[np.bool_] | None = None
     """The rows whose date reads the same under every order by its very spelling."""
 
-    def at(self, clock: "Stamps") -> "Stamps":
+    def at(self, clock: "ParsedTimes") -> "ParsedTimes":
         """These dates at the times of day of another column. A date left blank continues the one above."""
-        time = clock.readings[""]
-        readings = {}
-        for order, days in self.readings.items():
-            days = days[np.maximum.accumulate(np.where(days != NEVER, np.arange(len(days)), 0))]
-            readings[order] = np.where((days == NEVER) | (time == NEVER), NEVER, days + time)
-        return replace(self, readings=readings, offsets=clock.offsets, bare=None)
+        time = clock.by_order[""]
+        by_order = {}
+        for order, days in self.by_order.items():
+            days = days[np.maximum.accumulate(np.where(days != NO_TIME, np.arange(len(days)), 0))]
+            by_order[order] = np.where((days == NO_TIME) | (time == NO_TIME), NO_TIME, days + time)
+        return replace(self, by_order=by_order, offsets=clock.offsets, date_only=None)
 
 
 @lru_cache(maxsize=4096)
@@ -86,10 +85,10 @@ def _days(first: str, second: str, third: str) -> tuple[bool, tuple[int, ...]] |
 def _midnight(year: int, month: int, day: int) -> int:
     year += 2000 if year < 69 else 1900 if year < 100 else 0
     try:
-        # Placeholders such as 1601 and 9999 must fit in 64 bits. They are dropped as strays later.
+        # Placeholders such as 1601 and 9999 must fit in 64 bits. They are dropped as outliers later.
         days = date(min(max(year, 1800), 2200) if year >= 1000 else 0, month, day) - date(1970, 1, 1)
     except ValueError:
-        return NEVER
+        return NO_TIME
     return days.days * DAY
 
 
@@ -98,7 +97,7 @@ def _date_and_hour(text: str) -> tuple[int, ...]:
     found = _DATE_AND_HOUR.fullmatch(tidy(text[:80]).casefold().strip('"'))
     days = found and _days(*(found.group(1, 2, 3) if found[1] else found.group(4, 5, 6)))
     if not found or not days or int(found[9] or 0) > 59 or int(found[10] or 0) > 59:
-        return NEVER, NEVER, NEVER, 0, -1, 0, 0
+        return NO_TIME, NO_TIME, NO_TIME, 0, -1, 0, 0
     half = {"am": 1, "上午": 1, "pm": 2, "下午": 2}.get(found[7] or found[11], 0)
     rest = (int(found[9] or 0) * 60 + int(found[10] or 0)) * SECOND
     return *days[1], days[0], int(found[8] or -1), half, rest
@@ -110,10 +109,10 @@ def is_date(cell: str) -> bool:
     timelike = re.fullmatch(
         r"(?i)\d*(?::\d+(?:[.,:]\d+)?)?(?: ?[a-z+-][\w+:/.-]*)?(?: [a-z+-][\w+:/.-]*)?", tail
     )
-    return bool(timelike) and any(day != NEVER for day in _date_and_hour(head)[:3])
+    return bool(timelike) and any(day != NO_TIME for day in _date_and_hour(head)[:3])
 
 
-def from_text(column: Any) -> Stamps:
+def from_text(column: Any) -> ParsedTimes:
     """Read dates, with or without a time of day and a zone."""
     text = as_text(column)
     halves = pc.split_pattern(pc.binary_join_element_wise(text, "", ":"), ":", max_splits=1)
@@ -125,14 +124,14 @@ def from_text(column: Any) -> Stamps:
     half = np.maximum(half, late_half)
     clock = np.where((half > 0) & (hour <= 12), hour % 12 + 12 * (half - 1), np.maximum(hour, 0)) * HOUR
     clock += rest + np.maximum(minutes, 0)
-    unread = (minutes == NEVER) | (clock > DAY) | ((hour < 0) & (minutes >= 0))
-    dated = (facts[:, :3] != NEVER).any(axis=1)
+    unread = (minutes == NO_TIME) | (clock > DAY) | ((hour < 0) & (minutes >= 0))
+    dated = (facts[:, :3] != NO_TIME).any(axis=1)
     orders = ("",) if facts[dated, 3].all() else ORDERS
-    readings = {}
+    by_order = {}
     for order, days in zip(orders, facts.T, strict=False):
-        readings[order] = np.where(unread | (days[rows] == NEVER), NEVER, days[rows] + clock)
-    zoned = bool((offsets != NEVER).any())
-    return Stamps(readings, offsets if zoned else None, bare=hour < 0, explicit=explicit > 0)
+        by_order[order] = np.where(unread | (days[rows] == NO_TIME), NO_TIME, days[rows] + clock)
+    zoned = bool((offsets != NO_TIME).any())
+    return ParsedTimes(by_order, offsets if zoned else None, date_only=hour < 0, explicit=explicit > 0)
 
 
 def _minutes(tails: Any) -> tuple[Ticks, Ticks, Ticks]:
@@ -148,30 +147,30 @@ def _minutes(tails: Any) -> tuple[Ticks, Ticks, Ticks]:
         return np.asarray(pc.fill_null(pc.index_in(cells, pa.array(among)), 0), np.int64)
 
     past = (number(minute) * 60 + number(second)) * SECOND + number(pc.utf8_rpad(part, 9, "0"))
-    past = np.where(found.is_valid(), past, np.where(pc.equal(tails, ""), -1, NEVER))
+    past = np.where(found.is_valid(), past, np.where(pc.equal(tails, ""), -1, NO_TIME))
     named, way = place(zone, ["", *ZONE_HOURS]), np.array([0, 1, -1])[place(sign, ["", "+", "-"])]
     offset = np.array([0, *ZONE_HOURS.values()])[named] * HOUR
     offset += way * (number(hours) * 60 + number(minutes)) * 60 * SECOND
-    return past, place(half, ["", "a", "p"]), np.where((named > 0) | (way != 0), offset, NEVER)
+    return past, place(half, ["", "a", "p"]), np.where((named > 0) | (way != 0), offset, NO_TIME)
 
 
-def from_clock(column: Any) -> Stamps:
+def from_clock(column: Any) -> ParsedTimes:
     """Read times of day."""
     text = pc.utf8_trim_whitespace(as_text(column))
     return from_text(pc.if_else(pc.equal(text, ""), "", pc.binary_join_element_wise("1970-01-01", text, " ")))
 
 
-def from_typed(column: Any, *, dates: bool = False, epoch: bool = False) -> Stamps:
+def from_typed(column: Any, *, dates: bool = False, epoch: bool = False) -> ParsedTimes:
     """Take a column that a table already holds as times, which may have been made from dates or epochs."""
     index = pd.DatetimeIndex(column.to_pandas())
     ticks = np.clip(index.asi8, *np.array(["1800", "2200"], f"M8[{index.unit}]").view(np.int64))
-    ticks = np.where(index.isna(), NEVER, ticks * pd.Timedelta(1, index.unit).value)
+    ticks = np.where(index.isna(), NO_TIME, ticks * pd.Timedelta(1, index.unit).value)
     wall = index.tz_localize(None)
     bare = wall == wall.normalize() if dates else None
-    return Stamps({"": ticks}, zone=index.tz, epoch=epoch and index.tz is None, bare=bare)
+    return ParsedTimes({"": ticks}, zone=index.tz, epoch=epoch and index.tz is None, date_only=bare)
 
 
-def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
+def from_numbers(numbers: NDArray[np.float64]) -> ParsedTimes | None:
     """Read Excel's day counts, epoch times or digits such as 20240315. None if the numbers are no clock."""
     known = ~np.isnan(numbers)
     if not known.any():
@@ -179,7 +178,7 @@ def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
     low, high = np.quantile(numbers[known], [0.05, 0.95], method="nearest")
     if any(1980 * 10**n < low and high < 2100 * 10**n for n in (4, 6, 8, 10)):
         digits = from_text(pa.array(np.where(known & (abs(numbers) < 1e15), numbers, 0).astype(np.int64)))
-        if (digits.readings[""][known] != NEVER).mean() > 0.9:
+        if (digits.by_order[""][known] != NO_TIME).mean() > 0.9:
             return digits
     if serial := low > 29_000 and high < 73_000 and high - low < 15_000:  # 1980 to 2100
         seconds = (numbers - 25_569) * 86_400
@@ -195,5 +194,5 @@ def from_numbers(numbers: NDArray[np.float64]) -> Stamps | None:
         if whole
         else (seconds * 1e3).round().astype(np.int64) * 10**6
     )
-    ticks = np.where(known, ticks, NEVER)
-    return Stamps({"": ticks}, epoch=not serial, bare=ticks % DAY == 0 if serial else None)
+    ticks = np.where(known, ticks, NO_TIME)
+    return ParsedTimes({"": ticks}, epoch=not serial, date_only=ticks % DAY == 0 if serial else None)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.vocabulary import is_lost_state, is_status
+from softsense.plantdata.vocabulary import is_lost_state, means_no_value
 
 
 def tidy(text: str) -> str:
@@ -23,7 +23,7 @@ def as_text(column: Any) -> Any:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def labels(column: Any) -> tuple[NDArray[np.intp], list[str]]:
+def factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:
     """A column's distinct texts, and for each row the place of its text among them."""
     coded = as_text(column).dictionary_encode()
     places: dict[str, int] = {}
@@ -33,25 +33,25 @@ def labels(column: Any) -> tuple[NDArray[np.intp], list[str]]:
 
 def words(column: Any) -> NDArray[np.object_]:
     """A column's tidied text."""
-    codes, texts = labels(column)
+    codes, texts = factorize(column)
     return np.array(texts, object)[codes]
 
 
-def sample(column: Any, size: int = 60) -> list[str]:
+def some_cells(column: Any, size: int = 60) -> list[str]:
     """Some of a column's filled cells, from all along it."""
     if len(column) > 20 * size:
         starts = np.linspace(0, len(column) - size // 4, 4).astype(int)
         cells = [cell for start in starts for cell in as_text(column.slice(start, size // 4)).to_pylist()]
-        if len(found := [cell for cell in map(tidy, cells) if not is_status(cell)]) > size // 4:
+        if len(found := [cell for cell in map(tidy, cells) if not means_no_value(cell)]) > size // 4:
             return found
     cells = pc.unique(as_text(column))
     step = max(1, len(cells) // size)
-    return [cell for cell in map(tidy, cells[::step].to_pylist()) if not is_status(cell)]
+    return [cell for cell in map(tidy, cells[::step].to_pylist()) if not means_no_value(cell)]
 
 
 def read_states(column: Any) -> tuple[NDArray[np.object_], Counter[str]]:
     """A text tag's states, None where there is none, and how often for each reason."""
-    codes, texts = labels(column)
+    codes, texts = factorize(column)
     counts = Counter(dict(zip(texts, np.bincount(codes), strict=True)))
     lost = Counter({text: count for text, count in counts.items() if is_lost_state(text)})
     # A state typed as RUNNING or "Running." is still Running.

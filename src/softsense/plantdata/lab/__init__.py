@@ -1,1 +1,1 @@
-"""Blocks of lab results, to a table with a row per report."""
+"""Lab results, to a table with a row per report."""

@@ -4,21 +4,23 @@ from datetime import tzinfo
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from softsense.clock import Ticks
 from softsense.errors import DataError
-from softsense.plantdata.cells.stamps import NEVER, Ticks
-from softsense.plantdata.cells.text import labels, sample, words
+from softsense.plantdata.cells.stamps import NO_TIME
+from softsense.plantdata.cells.text import as_text, factorize, some_cells, words
 from softsense.plantdata.conversions import notice_conversions
-from softsense.plantdata.export import Account
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.lab import reports
 from softsense.plantdata.layouts.long import read_long
 from softsense.plantdata.layouts.pairs import paired
 from softsense.plantdata.layouts.wide import read_wide
 from softsense.plantdata.process.grid import SLOW, usual_step
-from softsense.plantdata.sheets.sheet import Column, Sheet
-from softsense.plantdata.times.column import TimeColumn, Timed
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
+from softsense.plantdata.times.column import SheetTimes, TimeColumn
 from softsense.plantdata.times.finding import main_time
-from softsense.plantdata.times.zones import as_index, common_zone, oldest_first, place, second_pass
+from softsense.plantdata.times.zones import as_index, common_zone, in_second_run, localize, oldest_first
 from softsense.plantdata.vocabulary import key
 from softsense.settings.reading import ReadSettings
 
@@ -39,43 +41,44 @@ def is_lab(sheet: Sheet, times: list[TimeColumn], by_spacing: bool = True) -> bo
     long = bool({"tag", "component", "test"} & meanings and {"value", "result"} & meanings) or len(times) > 1
     if not (long and by_spacing):
         return False
-    ticks = times[0].stamps.readings[times[0].order or next(iter(times[0].stamps.readings))]
-    return 2 * SLOW <= usual_step(np.sort(pd.unique(ticks[ticks != NEVER]))) < np.inf
+    ticks = times[0].parsed.by_order[times[0].order or next(iter(times[0].parsed.by_order))]
+    return 2 * SLOW <= usual_step(np.sort(pd.unique(ticks[ticks != NO_TIME]))) < np.inf
 
 
-def read_lab(found: Timed, settings: ReadSettings, account: Account) -> pd.DataFrame:
+def read_lab(found: SheetTimes, settings: ReadSettings, log: ReadLog) -> pd.DataFrame:
     """A row per report, indexed by sampling time, or by process row where there is no clock."""
     zones: dict[str, tzinfo | None] = {}
 
     def read_times(time: TimeColumn) -> Ticks:
-        ticks, zones[f"{time.sheet.name}, {time.column.name!r}"] = _times(time, settings, account)
+        ticks, zones[f"{time.sheet.name}, {time.column.name!r}"] = _times(time, settings, log)
         return ticks
 
     tables, files = [], {}
     for sheet, times in found.items():
         for time, columns in (pairs := paired(sheet, times)):
-            block = read_wide(sheet, columns, ticks := read_times(time), settings, account)
-            tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [block], False, account))
-            account.layouts.append("lab, pairs")
+            group = read_wide(sheet, columns, ticks := read_times(time), settings, log)
+            tables.append(reports.of_sheet(pd.DataFrame({"sampled_at": ticks}), [group], False, log))
+            log.layouts.append("lab, pairs")
         if pairs:
             continue
         sampled, reported = _sampled_and_reported(sheet, times)
-        ticks = read_times(sampled) if sampled else _row_numbers(sheet, account)
+        ticks = read_times(sampled) if sampled else _row_numbers(sheet, log)
         details = _take_details(sheet, ticks, bool(sampled))
         if reported:
             details["reported_at"] = read_times(reported)
-        long = read_long(sheet, sampled, ticks, settings, account, lab=True) if sampled else []
-        blocks = long or [read_wide(sheet, sheet.columns, ticks, settings, account)]
-        account.layouts += ["lab, long" if long else "lab, wide"] * bool(sampled)
-        tables.append(reports.of_sheet(details, blocks, bool(long), account))
+        long = read_long(sheet, sampled, ticks, settings, log, lab=True) if sampled else []
+        groups = long or [read_wide(sheet, sheet.columns, ticks, settings, log)]
+        if sampled:
+            log.layouts.append("lab, long" if long else "lab, wide")
+        tables.append(reports.of_sheet(details, groups, bool(long), log))
         files[sheet.name] = tables[-1]
-    notice_conversions(files.items(), account)
-    table = reports.join(tables, settings, account)
+    notice_conversions(files.items(), log)
+    table = reports.join(tables, settings, log)
     ticks = table.pop("sampled_at").to_numpy(np.int64)
-    zone = common_zone(zones, settings.lab_timezone or settings.timezone, "--lab-timezone") if zones else None
+    zone = common_zone(zones, settings.lab_timezone or settings.timezone, "lab_timezone") if zones else None
     if "reported_at" in table:
         known = table["reported_at"].to_numpy(np.int64)
-        table["reported_at"] = as_index(known, zone) if zones else np.where(known == NEVER, np.nan, known)
+        table["reported_at"] = as_index(known, zone) if zones else np.where(known == NO_TIME, np.nan, known)
     return table.set_axis(as_index(ticks, zone) if zones else pd.Index(ticks, name="time"))
 
 
@@ -93,7 +96,7 @@ def _sampled_and_reported(
     return sampled, reported
 
 
-def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
+def _row_numbers(sheet: Sheet, log: ReadLog) -> Ticks:
     """For lab results with no clock, the process row that each was sampled at."""
     if counter := sheet.column_for("sampled", "time", "counter"):
         numbers = counter.numbers()
@@ -105,11 +108,11 @@ def _row_numbers(sheet: Sheet, account: Account) -> Ticks:
         ):
             sheet.columns.remove(counter)
             sheet.notes.append(f"{counter.name!r} was taken as each result's process row, counting from 0.")
-            account.layouts.append("lab, by row number")
+            log.layouts.append("lab, by row number")
             if (broken := ~whole & ~np.isnan(numbers)).any():
                 raise sheet.error(broken.argmax(), f"{counter.name!r} holds neither a time nor a row number.")
-            return np.where(whole, np.nan_to_num(numbers), NEVER).astype(np.int64)
-    account.layouts.append("lab, row by row")
+            return np.where(whole, np.nan_to_num(numbers), NO_TIME).astype(np.int64)
+    log.layouts.append("lab, row by row")
     return np.arange(len(sheet.columns[0].cells)) if sheet.rows is None else sheet.rows.to_numpy()
 
 
@@ -118,19 +121,19 @@ def _take_details(sheet: Sheet, ticks: Ticks, timed: bool) -> pd.DataFrame:
     details = pd.DataFrame({"sampled_at": ticks})
     for column in list(sheet.columns):
         name = "sample_id" if key(column.heading) == "id" else _KEYS.get(column.meaning)
-        if column.meaning == "reported" and not (timed and sample(column.cells)):  # empty, or row numbers
+        if column.meaning == "reported" and not (timed and some_cells(column.cells)):  # empty, or row numbers
             numbers = column.numbers()
-            details["reported_at"] = np.where(abs(numbers) < 1e9, np.nan_to_num(numbers), NEVER).astype(
+            details["reported_at"] = np.where(abs(numbers) < 1e9, np.nan_to_num(numbers), NO_TIME).astype(
                 np.int64
             )
         elif name is None or (name == "status" and not _is_status(column)):
             continue
         elif name not in details:
-            texts = pd.Series(words(column.cells), dtype=object)
-            details[name] = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+            without_zeros = pc.replace_substring_regex(as_text(column.cells), r"^\s*(\d+)\.0\s*$", r"\1")
+            details[name] = pd.Series(words(without_zeros), dtype=object)
         sheet.columns.remove(column)
     if "sample_id" in details:
-        named = details[(details["sample_id"] != "") & (ticks != NEVER)].drop_duplicates(
+        named = details[(details["sample_id"] != "") & (ticks != NO_TIME)].drop_duplicates(
             ["sample_id", "sampled_at"]
         )
         # An id that comes back day after day names a place or a bottle. As an id, it would make corrections.
@@ -151,21 +154,21 @@ def _are_bottles(named: pd.DataFrame) -> bool:
     return stems == {""} or bool(series)
 
 
-def _is_status(column: Column) -> bool:
+def _is_status(column: SheetColumn) -> bool:
     """A lab's `Quality` may be the very thing that it measures."""
     return "status" in key(column.heading) or not any(
-        text.lstrip("+-<>., ")[:1].isdecimal() for text in labels(column.cells)[1]
+        text.lstrip("+-<>., ")[:1].isdecimal() for text in factorize(column.cells)[1]
     )
 
 
-def _times(column: TimeColumn, settings: ReadSettings, account: Account) -> tuple[Ticks, tzinfo | None]:
+def _times(column: TimeColumn, settings: ReadSettings, log: ReadLog) -> tuple[Ticks, tzinfo | None]:
     """A column of lab times, in UTC where their zone is known."""
-    ticks, own = column.read(settings.sample_time, account)
+    ticks, own = column.read(settings.sample_time, log)
     zone, reporting = settings.lab_timezone or settings.timezone, column.column.meaning == "reported"
     if zone and own is None:
         rows = oldest_first(ticks)
         second = np.full(len(ticks), reporting)  # in doubt, a result was known later and not sooner
         if not reporting and not pd.Index(ticks[rows]).has_duplicates:
-            second[rows] = second_pass(ticks[rows], zone)
-        ticks = place(ticks, second, zone, column.sheet.name, account, strict=False)
+            second[rows] = in_second_run(ticks[rows], zone)
+        ticks = localize(ticks, second, zone, column.sheet.name, log, strict=False)
     return ticks, own

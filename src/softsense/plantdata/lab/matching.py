@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata.export import Export
-from softsense.plantdata.lab.reports import DETAILS, JOINT
+from softsense.plantdata.lab.reports import DETAILS, NAME_SEPARATOR
 from softsense.plantdata.times.zones import shown_in
 
 
@@ -26,20 +26,20 @@ def lab_reports(lab: Export, target: str) -> pd.DataFrame:
     if "unread_reports" in table.attrs:
         raise DataError(
             f"{lab.named('The process table')} says when results were reported, and would show them earlier. "
-            "Give it as the lab file too (--lab), so that those times count."
+            "Give it as `lab` too, so that those times count."
         )
     if name in lab.mixed_units:
         raise DataError(f"{lab.mixed_units[name]}. Convert the results to one unit.")
     _check_not_renamed(table, name, components, where)
     about = table[name].notna().to_numpy()
     if "withdrawn" in table:
-        about = about | [name in str(names).split(JOINT) for names in table["withdrawn"]]
+        about = about | [name in str(names).split(NAME_SEPARATOR) for names in table["withdrawn"]]
     table = table[about]
     points = {fold(point): point for point in table.get("sample_point", pd.Series()).dropna()}
     if len(points) > 1:
         raise DataError(
             f"{where} has {name} from several sample points: "
-            f"{', '.join(map(repr, list(points.values())[:12]))}. Choose one with --sample-point."
+            f"{', '.join(map(repr, list(points.values())[:12]))}. Choose one with `sample_point`."
         )
     timed = isinstance(table.index, pd.DatetimeIndex)
     unnamed = "reported_at" not in table and "sample_id" not in table
@@ -75,10 +75,12 @@ def _check_not_renamed(table: pd.DataFrame, name: str, components: list[str], wh
                 )
 
 
-def _lost_its_hours(times: pd.DatetimeIndex, stand_in: str) -> bool:
+def _lost_its_hours(times: pd.DatetimeIndex, assumed_time: str) -> bool:
     """Taken as they stand, each day's samples would correct one another, and only the last be used."""
     repeated = times.value_counts() > 1
-    return bool(repeated.sum() > max(2, len(repeated) / 2) and (times.strftime("%H:%M") == stand_in).all())
+    return bool(
+        repeated.sum() > max(2, len(repeated) / 2) and (times.strftime("%H:%M") == assumed_time).all()
+    )
 
 
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:
@@ -90,7 +92,7 @@ def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export
         has, lacks = (one, other) if timed else (other, one)
         raise DataError(
             f"No times were found in {lacks}, so it cannot be matched with {has}. "
-            "Give it a column of times, or name that column with --time-column."
+            "Give it a column of times, or name that column with `time_column`."
         )
     if lab.layout == "lab, row by row" and len(table) != len(ours) and lab.files:
         raise DataError(
@@ -117,8 +119,7 @@ def _check_hours(table: pd.DataFrame, process: pd.DatetimeIndex, where: str) -> 
         raise DataError(
             f"{where} has no time of day for the sample of {table.index[untimed][0]:%Y-%m-%d}, so it "
             "cannot be matched with a process row. Export the sampling times with their hours. If such "
-            "samples are all taken at one time, name it, as in --sample-time 06:00 (in Python, "
-            "read_table(..., sample_time='06:00'))."
+            'samples are all taken at one time, name it, such as `sample_time = "06:00"`.'
         )
 
 
@@ -131,12 +132,12 @@ def _in_zone_of(process: pd.DataFrame, lab: pd.DataFrame, one: str, other: str) 
     """The lab's times as the process table would show them. Both must have a known zone, or neither."""
     ours, theirs = (table.index.tz is not None or "epoch" in table.attrs for table in (process, lab))
     if ours != theirs:
-        has, lacks, flag = (one, other, "--lab-timezone") if ours else (other, one, "--timezone")
+        has, lacks, setting = (one, other, "lab_timezone") if ours else (other, one, "timezone")
         zoned = (
             "have a time zone" if process.index.tz or lab.index.tz else "are epoch times, which count in UTC"
         )
         raise DataError(
             f"The times in {has} {zoned}, and those in {lacks} name no zone. "
-            f"Name the zone of the latter with {flag}, such as Europe/Berlin or UTC."
+            f"Name the zone of the latter with `{setting}`, such as Europe/Berlin or UTC."
         )
     return shown_in(lab, process.index.tz) if ours else lab

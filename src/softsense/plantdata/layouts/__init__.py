@@ -1,1 +1,1 @@
-"""The other columns, in any layout, as blocks: some tags beside one column of times."""
+"""The other columns, in any layout, as groups of tags that share a column of times."""

@@ -13,46 +13,52 @@ from numpy.typing import NDArray
 from softsense.names import fold
 from softsense.plantdata import vocabulary
 from softsense.plantdata.cells.numbers import read_numbers
-from softsense.plantdata.cells.text import labels
-from softsense.plantdata.export import Account
-from softsense.plantdata.sheets.sheet import Column, Sheet
-from softsense.plantdata.vocabulary import GOOD, NOT_GOOD, is_status, key, split_heading
+from softsense.plantdata.cells.text import factorize
+from softsense.plantdata.export import ReadLog
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
+from softsense.plantdata.vocabulary import GOOD, NOT_GOOD, key, means_no_value, split_heading
 from softsense.settings.reading import ReadSettings
 
 
-def quality_columns(columns: list[Column]) -> dict[Column, Column]:
+def quality_columns(columns: list[SheetColumn]) -> dict[SheetColumn, SheetColumn]:
     """The tags that have a column of quality codes, each with that column."""
     by_name = {
         fold(split_heading(c.heading)[0]): c for c in columns if split_heading(c.heading)[1] != "quality"
     }
     found = {}
-    bare = []
-    for flag in (column for column in columns if split_heading(column.heading)[1] == "quality"):
-        stem = fold(split_heading(flag.heading)[0])
-        if stem and stem in by_name and is_quality(flag, any_codes="quality" in key(flag.heading)):
-            found[by_name[stem]] = flag
-        elif not stem and is_quality(flag):
-            bare.append(flag)
+    unnamed = []
+    for quality in (column for column in columns if split_heading(column.heading)[1] == "quality"):
+        stem = fold(split_heading(quality.heading)[0])
+        if stem and stem in by_name and is_quality(quality, any_codes="quality" in key(quality.heading)):
+            found[by_name[stem]] = quality
+        elif not stem and is_quality(quality):
+            unnamed.append(quality)
     # One such column speaks for its whole row, and several each for the tags before them.
     for tag in by_name.values():
-        if flags := [flag for flag in bare if flag.place > tag.place or len(bare) == 1]:
-            found.setdefault(tag, flags[0])
+        if qualities := [
+            quality for quality in unnamed if quality.position > tag.position or len(unnamed) == 1
+        ]:
+            found.setdefault(tag, qualities[0])
     return found
 
 
-def is_quality(column: Column, any_codes: bool = False) -> bool:
+def is_quality(column: SheetColumn, any_codes: bool = False) -> bool:
     """Whether a column holds quality words or OPC's codes; or with `any_codes`, a few whole numbers."""
-    if len(texts := [text.casefold() for text in labels(column.cells)[1] if text]) > 20:
+    if len(texts := [text.casefold() for text in factorize(column.cells)[1] if text]) > 20:
         return False
     coded = all(text.isdecimal() for text in texts) and ("192" in texts or any_codes)
     return coded or any(text.startswith("good") for text in texts) or texts == ["bad"]
 
 
 def bad_quality(
-    sheet: Sheet, column: Column, headings: Sequence[str], filled: NDArray[np.bool_], settings: ReadSettings
+    sheet: Sheet,
+    column: SheetColumn,
+    headings: Sequence[str],
+    filled: NDArray[np.bool_],
+    settings: ReadSettings,
 ) -> NDArray[np.object_]:
     """For each row, why its value must not be used, or "". Only the `filled` rows matter."""
-    codes, texts = labels(column.cells)
+    codes, texts = factorize(column.cells)
     met = [texts[code] for code in np.unique(codes[filled]) if texts[code]]
     parsed = read_numbers(pa.array(met, pa.string()), ".").numbers
     numbers = {text: int(n) for text, n in zip(met, parsed, strict=True) if n % 1 == 0 and not text.isalpha()}
@@ -62,14 +68,14 @@ def bad_quality(
     elif numbers and (known := _good_codes(column.heading, headings, set(numbers.values()))):
         good = {text for text in met if numbers.get(text) in known or GOOD.fullmatch(key(text))}
     elif not numbers and any(
-        GOOD.fullmatch(key(t)) or NOT_GOOD.fullmatch(key(t)) or is_status(t) for t in met
+        GOOD.fullmatch(key(t)) or NOT_GOOD.fullmatch(key(t)) or means_no_value(t) for t in met
     ):
         good = {text for text in met if GOOD.fullmatch(key(text))}
     elif len(met) > 1:
         raise sheet.error(
             int(np.argmax(codes == texts.index(met[1]))),
             f"{column.name!r} holds the codes {', '.join(text[:20] for text in met[:6])}, and historians "
-            "differ on which mean good. Name the good ones with --good-quality.",
+            "differ on which mean good. Name the good ones with `good_quality`.",
         )
     else:
         good = set(met)
@@ -90,9 +96,9 @@ def _good_codes(heading: str, headings: Sequence[str], met: set[int]) -> Sequenc
     return (0,) if aveva else ()
 
 
-def without(tag: str, values: NDArray[Any], reasons: NDArray[np.object_], account: Account) -> NDArray[Any]:
+def without(tag: str, values: NDArray[Any], reasons: NDArray[np.object_], log: ReadLog) -> NDArray[Any]:
     """The values, but for those that have a reason against them."""
     lost = reasons.astype(bool) & ~pd.isna(values)
     for reason, count in Counter(reasons[lost]).items():
-        account.drop(tag, reason, count)
+        log.drop(tag, reason, count)
     return np.where(lost, np.nan, values) if lost.any() else values

@@ -6,32 +6,32 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from softsense.plantdata.export import Account
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.vocabulary import SENTINELS
 
 _NO_MEASUREMENT = 1e30  # the largest single-precision number is spelled in many ways
 
 
 def clear_sentinels(
-    tag: str, values: NDArray[np.float64], named: Sequence[float], account: Account
+    tag: str, values: NDArray[np.float64], named: Sequence[float], log: ReadLog
 ) -> NDArray[np.float64]:
-    """The values without their sentinels: those named, and the usual ones that repeat far from the rest."""
+    """The values without their sentinels: those known, and the usual ones that repeat far from the rest."""
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     usual = [float(n) for n in SENTINELS if low <= n <= high and np.count_nonzero(values == n) > 1]
-    found = [*named]
+    found = list(dict.fromkeys([*named, *log.sentinels.get(tag, ())]))
     if max(-low, high) >= _NO_MEASUREMENT:
         huge = np.unique(values[abs(values) >= _NO_MEASUREMENT])
         found += huge[:8].tolist()
-        account.drop(tag, f"{_NO_MEASUREMENT:g} or more", np.count_nonzero(rest := np.isin(values, huge[8:])))
+        log.drop(tag, f"{_NO_MEASUREMENT:g} or more", np.count_nonzero(rest := np.isin(values, huge[8:])))
         values = np.where(rest, np.nan, values)
     if usual:
         others = values[~np.isin(values, [*usual, *found]) & ~np.isnan(values)]
         found += [number for number in usual if len(others) and _is_far(number, others)]
     if found:
-        account.sentinels[tag] = tuple(dict.fromkeys(found))
+        log.sentinels[tag] = tuple(dict.fromkeys(found))
     for number in found:
         if low <= number <= high:
-            account.drop(tag, f"sentinel {number:g}", np.count_nonzero(hit := values == number))
+            log.drop(tag, f"sentinel {number:g}", np.count_nonzero(hit := values == number))
             values = np.where(hit, np.nan, values)
     return values
 
@@ -46,12 +46,10 @@ def _is_far(number: float, others: NDArray[np.float64]) -> bool:
     return bool(gap > 3 * (high - low) and gap > least * abs(number))
 
 
-def cleared(table: pd.DataFrame, named: Sequence[float], account: Account) -> pd.DataFrame:
+def cleared(table: pd.DataFrame, named: Sequence[float], log: ReadLog) -> pd.DataFrame:
     """A table without sentinels, in memory of its own."""
     columns = {
-        tag: clear_sentinels(tag, column.to_numpy(), named, account)
-        if column.dtype == float
-        else column.array
+        tag: clear_sentinels(tag, column.to_numpy(), named, log) if column.dtype == float else column.array
         for tag, column in table.items()
     }
     return pd.DataFrame(columns, index=table.index)

@@ -1,1 +1,1 @@
-"""Blocks of process history, to a table with a row per time."""
+"""Process history, to a table with a row per time."""

@@ -1,6 +1,6 @@
 """Tags stored on change, brought onto common rows by looking backward only.
 
-A tag keeps its last reported value until its next report. A bad value is a report too: it holds, as NaN,
+A tag keeps its last stored value until its next one. A bad value is stored too: it holds, as NaN,
 until the next good one. The engine treats a tag left out of a live reading in the same way.
 """
 
@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from softsense.clock import SECOND, Ticks
 from softsense.plantdata import limits
-from softsense.plantdata.cells.stamps import DAY, HOUR, SECOND, Ticks
-from softsense.plantdata.export import Account
+from softsense.plantdata.cells.stamps import DAY, HOUR
+from softsense.plantdata.export import ReadLog
 from softsense.settings.base import seconds, spell
 
-Reports = tuple[Ticks, NDArray[Any]]
-"""One tag's times, rising, and what it reported at each."""
+TagReadings = tuple[Ticks, NDArray[Any]]
+"""One tag's times, rising, and its value at each."""
 
 _STEPS = SECOND * np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600])
 
@@ -34,47 +35,51 @@ def is_regular(ticks: Ticks) -> bool:
 
 
 def hold(
-    tags: Mapping[str, Reports], from_wide: Set[str], wanted: str | None, pressed: Ticks, account: Account
+    tags: Mapping[str, TagReadings],
+    from_wide: Set[str],
+    wanted: str | None,
+    repeated_hour: Ticks,
+    log: ReadLog,
 ) -> pd.DataFrame:
-    """A table of the tags, indexed by ticks. `pressed` are the times of a repeated hour, kept as rows."""
+    """A table of the tags, indexed by ticks. The times in `repeated_hour` are kept as rows."""
     times = np.sort(pd.unique(np.concatenate([ticks for ticks, _ in tags.values()])))
-    # One quiet tag is normal. A day's silence from all of them is a stopped historian or a missing file.
-    silence = max(DAY, 10 * usual_step(times)) if len(times) > 2 else DAY
-    breaks = np.flatnonzero(np.diff(times.astype(float)) > silence)
+    # One tag may rest for long. A day without any value means a stopped historian or a missing file.
+    longest_gap = max(DAY, 10 * usual_step(times)) if len(times) > 2 else DAY
+    breaks = np.flatnonzero(np.diff(times.astype(float)) > longest_gap)
     starts, ends = times[np.r_[0, breaks + 1]], times[np.r_[breaks, -1]]
     if len(breaks):
-        account.notes.append(
-            f"No tag reported for more than {spell(silence / SECOND)}, {len(breaks):,} time(s). "
+        log.notes.append(
+            f"No tag was stored for more than {spell(longest_gap / SECOND)}, {len(breaks):,} time(s). "
             "No value is carried across such a gap."
         )
     counts = [len(ticks) for ticks, _ in tags.values()]
-    sampled = np.median(counts) >= 0.9 * len(times) and (len(tags) > 1 or is_regular(times))
-    if wanted is None and sampled:
+    in_step = np.median(counts) >= 0.9 * len(times) and (len(tags) > 1 or is_regular(times))
+    if wanted is None and in_step:
         rows = times
     else:
         step = max(round(seconds(wanted) * SECOND), 10**6) if wanted else _step(tags, times)
         origin = 0 if wanted or (np.diff(times) % step).any() else int(times[0])
-        rows = np.union1d(_grid(starts, ends, step, origin), pressed)
-        account.notes.append(
+        rows = np.union1d(_grid(starts, ends, step, origin), repeated_hour)
+        log.notes.append(
             f"Tags stored on change were held at their last values on a grid of {spell(step / SECOND)}."
         )
-    limits.check("The joined table", "cells", len(rows) * len(tags), limits.CELLS, "Pass a longer --grid")
+    limits.check("The joined table", "cells", len(rows) * len(tags), limits.CELLS, "Give a longer `grid`")
     since = starts[np.searchsorted(starts, rows, "right") - 1]
     columns = {}
     for tag, (ticks, values) in tags.items():
         last = np.searchsorted(ticks, rows, "right") - 1
-        standing = (last >= 0) & (ticks[last] >= since)
+        known = (last >= 0) & (ticks[last] >= since)
         # A wide table at even steps is not stored on change: where its rows stop, its tags are unknown.
         if tag in from_wide and len(ticks) > 2 and is_regular(ticks):
-            standing &= rows - ticks[last] < 2 * usual_step(ticks)
-        columns[tag] = np.where(standing, values[last], np.nan)
+            known &= rows - ticks[last] < 2 * usual_step(ticks)
+        columns[tag] = np.where(known, values[last], np.nan)
     return pd.DataFrame(columns, index=rows)
 
 
-def _step(tags: Mapping[str, Reports], times: Ticks) -> int:
+def _step(tags: Mapping[str, TagReadings], times: Ticks) -> int:
     """The historian's scan rate, if the stamps show one, or else a round step near the fastest tag's."""
     typical = [usual_step(ticks) for ticks, _ in tags.values()]
-    # A tag that reported a few times in quick succession does not set the pace for a year.
+    # A tag that was stored a few times in quick succession does not set the pace for a year.
     busiest = max(len(ticks) for ticks, _ in tags.values())
     fastest = min(
         step for step, (ticks, _) in zip(typical, tags.values(), strict=True) if 10 * len(ticks) >= busiest
@@ -91,7 +96,7 @@ def _grid(starts: Ticks, ends: Ticks, step: int, origin: int) -> Ticks:
     first, last = -((origin % step - starts) // step), -((origin % step - ends) // step)
     length = int((last - first + 1).sum())
     limits.check(
-        f"A grid of {spell(step / SECOND)}", "rows", length, limits.GRID_ROWS, "Pass a longer --grid"
+        f"A grid of {spell(step / SECOND)}", "rows", length, limits.GRID_ROWS, "Give a longer `grid`"
     )
     counts: Ticks = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
     return counts * step + origin % step

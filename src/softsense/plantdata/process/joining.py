@@ -1,4 +1,4 @@
-"""The pieces of every file and sheet, joined into one table."""
+"""The parts of every file and sheet, joined into one table."""
 
 from collections import Counter
 from typing import Any
@@ -11,73 +11,71 @@ from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.stamps import HOUR
 from softsense.plantdata.conversions import notice_conversions
-from softsense.plantdata.export import Account
+from softsense.plantdata.export import ReadLog, first_three
 from softsense.plantdata.layouts.sentinels import clear_sentinels, cleared
 from softsense.plantdata.process import grid
 from softsense.plantdata.process.grid import SLOW
-from softsense.plantdata.process.ordering import Piece, put_in_order
+from softsense.plantdata.process.ordering import HistoryPart, put_in_order
 from softsense.plantdata.times.zones import as_index, common_zone
 from softsense.plantdata.vocabulary import meaning
 from softsense.settings.reading import ReadSettings
 
 
-def join(pieces: list[Piece], settings: ReadSettings, account: Account) -> pd.DataFrame:
-    """One row per time, in order. Where pieces overlap, the later one counts."""
-    zone = common_zone({piece.where: piece.zone for piece in pieces}, settings.timezone, "--timezone")
-    pressed = put_in_order(pieces, settings.timezone, account)
-    _check_rivals(pieces)
-    notice_conversions(_by_file(pieces).items(), account)
-    names = list(dict.fromkeys(tag for piece in pieces for tag in piece.block.values))
-    reports: dict[str, list[grid.Reports]] = {}
+def join(parts: list[HistoryPart], settings: ReadSettings, log: ReadLog) -> pd.DataFrame:
+    """One row per time, in order. Where parts overlap, the later one counts."""
+    zone = common_zone({part.where: part.zone for part in parts}, settings.timezone, "timezone")
+    repeated_hour = put_in_order(parts, settings.timezone, log)
+    _check_no_conflict(parts)
+    notice_conversions(_by_file(parts).items(), log)
+    names = list(dict.fromkeys(tag for part in parts for tag in part.group.values))
+    readings: dict[str, list[grid.TagReadings]] = {}
     wide = []
-    for piece in pieces:
-        for tag in _on_change(piece, pieces, settings):
-            said = ~piece.block.empty.get(tag, np.zeros(len(piece.ticks), bool)) | piece.on_change
-            if said.any():
-                reports.setdefault(tag, []).append((piece.ticks[said], piece.block.values.pop(tag)[said]))
-        if piece.block.values:
-            wide.append(pd.DataFrame(piece.block.values, index=piece.ticks, copy=False))
-    table = cleared(_stack(wide, account), settings.sentinels, account) if wide else pd.DataFrame()
-    if reports:
-        tags = {tag: _merge(tag, parts, settings, account) for tag, parts in reports.items()}
-        reporting = {tag for piece in pieces if piece.on_change for tag in piece.names}
-        held = grid.hold(tags, tags.keys() - reporting, settings.grid, pressed, account)
-        for tag in {tag for piece in pieces if piece.cut_short for tag in piece.names} & tags.keys():
+    for part in parts:
+        for tag in _on_change(part, parts, settings):
+            stored = ~part.group.empty.get(tag, np.zeros(len(part.ticks), bool)) | part.on_change
+            if stored.any():
+                readings.setdefault(tag, []).append((part.ticks[stored], part.group.values.pop(tag)[stored]))
+        if part.group.values:
+            wide.append(pd.DataFrame(part.group.values, index=part.ticks, copy=False))
+    table = cleared(_stack(wide, log), settings.sentinels, log) if wide else pd.DataFrame()
+    if readings:
+        tags = {tag: _merge(tag, series, settings, log) for tag, series in readings.items()}
+        on_change = {tag for part in parts if part.on_change for tag in part.names}
+        held = grid.hold(tags, tags.keys() - on_change, settings.grid, repeated_hour, log)
+        for tag in {tag for part in parts if part.cut_short for tag in part.names} & tags.keys():
             held[tag] = held[tag].where(held.index <= tags[tag][0][-1])
-        table = _beside(held, table.dropna(how="all"), account) if wide else held
+        table = _beside(held, table.dropna(how="all"), log) if wide else held
     table = table.reindex(columns=names)
     return table.set_axis(as_index(table.index.to_numpy(np.int64), zone))
 
 
-def _beside(held: pd.DataFrame, wide: pd.DataFrame, account: Account) -> pd.DataFrame:
+def _beside(held: pd.DataFrame, wide: pd.DataFrame, log: ReadLog) -> pd.DataFrame:
     """A row that only the wide table has, such as a lab result's, carries the held tags as last seen."""
     reach = int(min(grid.usual_step(held.index.to_numpy()), HOUR))
-    return _stack(
-        [held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], account
-    )
+    return _stack([held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], log)
 
 
-def _by_file(pieces: list[Piece]) -> dict[str, dict[str, Any]]:
+def _by_file(parts: list[HistoryPart]) -> dict[str, dict[str, Any]]:
     files: dict[str, dict[str, Any]] = {}
-    for piece in pieces:
-        files.setdefault(piece.where, {}).update(piece.block.values)
+    for part in parts:
+        files.setdefault(part.where, {}).update(part.group.values)
     return files
 
 
-def _check_rivals(pieces: list[Piece]) -> None:
+def _check_no_conflict(parts: list[HistoryPart]) -> None:
     """Files that give one name to different things, such as two units' `Value`, must not be merged."""
-    latest: dict[str, Piece] = {}
-    for piece in sorted(pieces, key=lambda piece: int(piece.ticks[0])):
-        for tag in piece.block.values:
-            if (other := latest.get(tag)) and _are_rivals(tag, other, piece):
+    latest: dict[str, HistoryPart] = {}
+    for part in sorted(parts, key=lambda part: int(part.ticks[0])):
+        for tag in part.group.values:
+            if (other := latest.get(tag)) and _in_conflict(tag, other, part):
                 raise DataError(
-                    f"{other.where} and {piece.where} cover the same times with different values, and both "
+                    f"{other.where} and {part.where} cover the same times with different values, and both "
                     f"call their column {tag!r}. Give each tag a name of its own, or leave one out."
                 )
-            latest[tag] = piece
+            latest[tag] = part
 
 
-def _are_rivals(tag: str, one: Piece, other: Piece) -> bool:
+def _in_conflict(tag: str, one: HistoryPart, other: HistoryPart) -> bool:
     ends = np.sort([one.ticks[0], one.ticks[-1], other.ticks[0], other.ticks[-1]])
     overlap = min(one.ticks[-1], other.ticks[-1]) - max(one.ticks[0], other.ticks[0])
     if 2 * overlap <= ends[-1] - ends[0]:
@@ -85,7 +83,7 @@ def _are_rivals(tag: str, one: Piece, other: Piece) -> bool:
     _, here, there = np.intersect1d(one.ticks, other.ticks, return_indices=True)
     if not len(here):
         return meaning(tag) == "value"
-    ours, theirs = one.block.values[tag][here], other.block.values[tag][there]
+    ours, theirs = one.group.values[tag][here], other.group.values[tag][there]
     if ours.dtype != float or theirs.dtype != float or not (both := ~np.isnan(ours + theirs)).any():
         return False
     # A second export of one tag may be rounded otherwise, or have a few values mended.
@@ -95,44 +93,46 @@ def _are_rivals(tag: str, one: Piece, other: Piece) -> bool:
     return bool(alike.mean() < 0.5)
 
 
-def _on_change(piece: Piece, pieces: list[Piece], settings: ReadSettings) -> list[str]:
-    """The tags of a piece that say nothing between their reports, as opposed to being missing there."""
-    values, empty = piece.block.values, piece.block.empty
-    if piece.on_change or settings.grid:
+def _on_change(part: HistoryPart, parts: list[HistoryPart], settings: ReadSettings) -> list[str]:
+    """The tags of a part that are unchanged between their readings, as opposed to being missing there."""
+    values, empty = part.group.values, part.group.empty
+    if part.on_change or settings.grid:
         return list(values)
-    if len(values) > 1 and len(empty) == len(values) and not grid.is_regular(piece.ticks):
-        spoken = ~np.all(list(empty.values()), axis=0)
-        staggered = all(blank[spoken].mean() > 0.25 for blank in empty.values()) if spoken.any() else False
+    if len(values) > 1 and len(empty) == len(values) and not grid.is_regular(part.ticks):
+        filled = ~np.all(list(empty.values()), axis=0)
+        staggered = all(blank[filled].mean() > 0.25 for blank in empty.values()) if filled.any() else False
     else:
         staggered = False
-    if not staggered and not any(_out_of_step(piece, other) for other in pieces if other is not piece):
+    if not staggered and not any(_out_of_step(part, other) for other in parts if other is not part):
         return []
-    said = {tag: piece.ticks[~empty[tag]] if tag in empty else piece.ticks for tag in values}
-    return [tag for tag in values if grid.usual_step(said[tag]) < SLOW]
+    stored = {tag: part.ticks[~empty[tag]] if tag in empty else part.ticks for tag in values}
+    return [tag for tag in values if grid.usual_step(stored[tag]) < SLOW]
 
 
-def _out_of_step(piece: Piece, other: Piece) -> bool:
-    """Whether two fast pieces cover the same period with other tags at other times."""
-    start, end = max(piece.ticks[0], other.ticks[0]), min(piece.ticks[-1], other.ticks[-1])
-    if start >= end or piece.names & other.names or grid.usual_step(other.ticks) >= SLOW:
+def _out_of_step(part: HistoryPart, other: HistoryPart) -> bool:
+    """Whether two fast parts cover the same period with other tags at other times."""
+    start, end = max(part.ticks[0], other.ticks[0]), min(part.ticks[-1], other.ticks[-1])
+    if start >= end or part.names & other.names or grid.usual_step(other.ticks) >= SLOW:
         return False
-    ours, theirs = (one.ticks[(one.ticks >= start) & (one.ticks <= end)] for one in (piece, other))
+    ours, theirs = (one.ticks[(one.ticks >= start) & (one.ticks <= end)] for one in (part, other))
     return len(np.intersect1d(ours, theirs)) < 0.9 * max(len(ours), len(theirs))
 
 
-def _merge(tag: str, parts: list[grid.Reports], settings: ReadSettings, account: Account) -> grid.Reports:
-    """One tag's reports from every file, the last at each time."""
-    ticks, values = (np.concatenate(side) for side in zip(*parts, strict=True))
+def _merge(
+    tag: str, series: list[grid.TagReadings], settings: ReadSettings, log: ReadLog
+) -> grid.TagReadings:
+    """One tag's readings from every file, the last at each time."""
+    ticks, values = (np.concatenate(side) for side in zip(*series, strict=True))
     order = np.argsort(ticks, kind="stable")
     last = order[np.diff(ticks[order], append=np.iinfo(np.int64).max // 2) != 0]
-    account.drop(tag, "repeated time", len(ticks) - len(last))
+    log.drop(tag, "repeated time", len(ticks) - len(last))
     values = values[last]
     if values.dtype == float:
-        values = clear_sentinels(tag, values, settings.sentinels, account)
+        values = clear_sentinels(tag, values, settings.sentinels, log)
     return ticks[last], values
 
 
-def _stack(tables: list[pd.DataFrame], account: Account) -> pd.DataFrame:
+def _stack(tables: list[pd.DataFrame], log: ReadLog) -> pd.DataFrame:
     """Tables one after another, with each tag's last value at each time."""
     width = len({tag for table in tables for tag in table})
     limits.check_shape("The joined table", max(map(len, tables)), width)
@@ -155,11 +155,11 @@ def _stack(tables: list[pd.DataFrame], account: Account) -> pd.DataFrame:
             before = columns[tag][at[last]]
             columns[tag][at[last]] = values[last]
             again = ~pd.isna(before)
-            account.drop(tag, "repeated time", again.sum() + (~last).sum())
+            log.drop(tag, "repeated time", again.sum() + (~last).sum())
             changed[tag] += (before[again] != values[last][again]).sum() + (columns[tag][at] != values).sum()
     if changed := +changed:
-        most = ", ".join(tag for tag, _ in changed.most_common(3)) + ", ..." * (len(changed) > 3)
-        account.notes.append(
+        most = first_three([tag for tag, _ in changed.most_common()])
+        log.notes.append(
             f"{changed.total():,} value(s) differ from a later one for the same time, which was kept "
             f"({most})."
         )

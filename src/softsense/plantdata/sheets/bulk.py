@@ -15,10 +15,10 @@ from pyarrow import csv as arrow
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.numbers import read_numbers
-from softsense.plantdata.sheets.header import Row
-from softsense.plantdata.sheets.splitting import Rows, Split
+from softsense.plantdata.sheets.header import TextRow
+from softsense.plantdata.sheets.splitting import NumberedRows, Splitter
 
-BLOCK = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 def parse_columns(
@@ -39,11 +39,11 @@ def parse_columns(
         return "skip" if is_remark([row.text] * row.actual_columns, width) else "error"
 
     # The quickest way first. A word among numbers, or an odd line, each give up a little speed.
-    handler, block = None, max(BLOCK, 4096 * width)
+    handler, chunk = None, max(CHUNK_BYTES, 4096 * width)
     while True:
         types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in plain}
         reading = arrow.ReadOptions(
-            column_names=names, skip_rows=skip, block_size=block, use_threads=not handler, encoding=encoding
+            column_names=names, skip_rows=skip, block_size=chunk, use_threads=not handler, encoding=encoding
         )
         parsing = arrow.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, invalid_row_handler=handler
@@ -61,17 +61,17 @@ def parse_columns(
                 raise
 
 
-def is_remark(row: Row, width: int) -> bool:
+def is_remark(row: TextRow, width: int) -> bool:
     """Whether a line is a comment or a footer, such as `(525600 rows affected)`."""
     return len(row) == 1 < width and not row[0].lstrip('" ')[:1].isdecimal()
 
 
-def squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Any:
+def equalise_rows(path: Path, rows: NumberedRows, width: int, notes: list[str]) -> Any:
     """The slow way, for rows of unequal length: write them out again, all alike."""
     stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
     writer = csv.writer(stream)
     short: list[int] = []
-    recent: deque[Row] = deque(maxlen=30)
+    recent: deque[TextRow] = deque(maxlen=30)
     filled = False
     for count, ((line, row), after) in enumerate(pairwise(chain(rows, [(0, ())])), 1):
         if len(row) > width and "".join(row[width:]).strip() and not row[0].startswith("#"):
@@ -86,7 +86,7 @@ def squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Any:
                 break
             if len(row) > 1 and "".join(row).strip():
                 short.append(line)
-                if len(short) <= 20 and _has_slid(row, recent):  # with more, it is the writer's habit
+                if len(short) <= 20 and _lacks_an_earlier_field(row, recent):  # more are the file's style
                     raise DataError(
                         f"{path}, line {line}: expected {width} fields and found {len(row)}. The last "
                         "looks like the last column's. If a field is missing before it, add its separator."
@@ -100,7 +100,7 @@ def squared(path: Path, rows: Rows, width: int, notes: list[str]) -> Any:
     return pa.py_buffer(stream.detach().getvalue())
 
 
-def _has_slid(short: Row, full: Iterable[Row]) -> bool:
+def _lacks_an_earlier_field(short: TextRow, full: Iterable[TextRow]) -> bool:
     """Whether a short row ends in a number that is like the last column's, and unlike its own column's."""
 
     def numbers(cells: list[str]) -> list[float]:
@@ -115,12 +115,12 @@ def _has_slid(short: Row, full: Iterable[Row]) -> bool:
     return from_own > 10 * max(from_last, max(own) - min(own))
 
 
-def ends_mid_number(path: Path, encoding: str, split: Split, width: int) -> bool:
+def ends_mid_number(path: Path, encoding: str, split: Splitter, width: int) -> bool:
     """Whether the file stops, with no line end, at a number much shorter than nearly all just above it."""
     if _ends_a_line(path):
         return False
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - BLOCK))
+        file.seek(max(0, path.stat().st_size - CHUNK_BYTES))
         lines = file.read().decode(encoding, "ignore").splitlines()[1:][-30:]
     *above, last = [row[-1].strip() if len(row) == width else "" for _, row in split(lines)] or [""]
     lengths = sorted(len(cell) for cell in above if cell[-1:].isdecimal())

@@ -13,11 +13,11 @@ from python_calamine import CellError
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.text import tidy
-from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
 from softsense.plantdata.vocabulary import meaning
 
 
-def spell(cell: object) -> str:
+def cell_text(cell: object) -> str:
     """A spreadsheet's or Python's value as text that can be read in only one way."""
     if isinstance(cell, str):
         return cell
@@ -36,7 +36,7 @@ def from_values(values: Sequence[object]) -> Any:
     """A column of Python values: numbers if that is all they are, or else text."""
     if set(map(type, values)) <= {float, type(None)}:
         return pa.array(values, pa.float64())
-    return pa.array([spell(value).encode(errors="replace") for value in values], pa.string())
+    return pa.array([cell_text(value).encode(errors="replace") for value in values], pa.string())
 
 
 def from_pandas(table: pd.DataFrame, name: str) -> Sheet:
@@ -45,11 +45,11 @@ def from_pandas(table: pd.DataFrame, name: str) -> Sheet:
     index = table.index.to_timestamp() if isinstance(table.index, pd.PeriodIndex) else table.index
     numbered = pd.api.types.is_integer_dtype(index) and not index.hasnans and (index < 10**8).all()
     levels = [] if numbered else [index.get_level_values(level) for level in range(index.nlevels)]
-    columns = [Column(_index_heading(level), -1, _from_series(level)) for level in levels]
+    columns = [SheetColumn(_index_heading(level), -1, _from_series(level)) for level in levels]
     for place, (heading, series) in enumerate(table.items()):
         parts = heading if isinstance(heading, tuple) else (heading,)
         text = "" if isinstance(table.columns, pd.RangeIndex) else tidy(" ".join(map(str, parts)))
-        columns.append(Column(text, place, _from_series(series)))
+        columns.append(SheetColumn(text, place, _from_series(series)))
     rows = index.astype(np.int64) if numbered else None
     return Sheet(name, columns, lambda row: f"row {row}", from_pandas=True, rows=rows, attrs=table.attrs)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from softsense.errors import DataError
 from softsense.plantdata.cells.text import tidy
-from softsense.plantdata.sheets.sheet import Column, Sheet, kind
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn, kind
 from softsense.plantdata.vocabulary import TIMES, UNIT, key, meaning
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 HEAD_ROWS = 400
 
 
@@ -21,20 +21,20 @@ class Header:
 
     start: int
     """The first row of data."""
-    names: Row = ()
-    units: Row = ()
-    descriptions: Row = ()
+    names: TextRow = ()
+    units: TextRow = ()
+    descriptions: TextRow = ()
     skipped: int = 0
     """How many rows above the data hold something else, such as a title."""
     across: bool = False
     """Whether the times run across a row, and not down a column."""
 
 
-def _shape(row: Row) -> str:
+def _shape(row: TextRow) -> str:
     return "" if row and row[0].startswith("# ") and len(row[0]) > 2 else "".join(map(kind, row))
 
 
-def find_header(rows: Sequence[Row]) -> Header:
+def find_header(rows: Sequence[TextRow]) -> Header:
     """Read the first rows of a sheet. Where none of them is data, `start` is their number."""
     rows = rows[:40] if _starts_soon(rows) else rows
     shapes = [_shape(row) for row in rows]
@@ -64,7 +64,7 @@ def find_header(rows: Sequence[Row]) -> Header:
     return Header(start, names, *_units_and_descriptions(below), skipped, across)
 
 
-def _find_data(rows: Sequence[Row], shapes: list[str]) -> tuple[int, list[str]]:
+def _find_data(rows: Sequence[TextRow], shapes: list[str]) -> tuple[int, list[str]]:
     """The first row of data, and the shapes of all such rows."""
     dated = sum("d" in shape for shape in shapes)
     if dated and 2 * dated >= sum("n" in shape for shape in shapes[len(shapes) // 2 :]):
@@ -82,7 +82,7 @@ def _find_data(rows: Sequence[Row], shapes: list[str]) -> tuple[int, list[str]]:
     return start, list(compress(shapes[start:], data[start:]))
 
 
-def _units_and_descriptions(rows: list[list[str]]) -> tuple[Row, Row]:
+def _units_and_descriptions(rows: list[list[str]]) -> tuple[TextRow, TextRow]:
     units = next((row for row in rows if _is_units(row)), [])
     others = [row for row in rows if row is not units]
     if not units and others and max(map(len, others[-1][1:]), default=0) <= 8:
@@ -93,7 +93,7 @@ def _units_and_descriptions(rows: list[list[str]]) -> tuple[Row, Row]:
     return units, others[0] if others else ()
 
 
-def _starts_soon(rows: Sequence[Row]) -> bool:
+def _starts_soon(rows: Sequence[TextRow]) -> bool:
     """Whether the data is well under way by row 40, so that the rows after it need no look."""
     return (
         len(rows) > 40
@@ -106,7 +106,7 @@ def _is_numeric(shape: str) -> bool:
     return "n" in shape and (shape.count("n") >= shape.count("t") or shape.count("n") > 1 or shape[0] == "n")
 
 
-def _is_detail(i: int, rows: Sequence[Row], shapes: list[str], data: list[bool]) -> bool:
+def _is_detail(i: int, rows: Sequence[TextRow], shapes: list[str], data: list[bool]) -> bool:
     """Whether a row that looks like data is a detail above the header, like `Start, 15-Mar-24`."""
     filled = shapes[i].replace(" ", "")
     if filled[0] in "dn" and "n" in filled[1:]:
@@ -128,25 +128,25 @@ def _is_detail(i: int, rows: Sequence[Row], shapes: list[str], data: list[bool])
     return tidy(rows[i][0]).endswith(":") or max(widths, default=0) >= least
 
 
-def _is_units(row: Row) -> bool:
+def _is_units(row: TextRow) -> bool:
     cells = [cell.strip("[]()") for cell in row if cell]
     known = sum(len(cell) <= 10 and bool(UNIT.fullmatch(cell)) for cell in cells)
     return meaning(cells[0]) == "unit" or 2 * known > len(cells)
 
 
-def _fit(row: Row, clock: int, used: set[int]) -> tuple[bool, float, bool, bool]:
+def _fit(row: TextRow, clock: int, used: set[int]) -> tuple[bool, float, bool, bool]:
     """How well a row would serve as the names: greater is better."""
     cells = [cell for place, cell in enumerate(row) if place in used and place != clock and cell]
     label = row[clock] if 0 <= clock < len(row) else ""
     if label and not meaning(label):  # the same label over every pair, as in `Count, 6, Count, 6`
         cells = [cell for cell in cells if cell != label]
-    numbered = 0.5 * (clock < 0 or not label or meaning(label) in TIMES)  # tags may be named 101, 102
+    numbered = 0.5 if clock < 0 or not label or meaning(label) in TIMES else 0  # tags may be named 101, 102
     names = sum(numbered if kind(cell) == "n" else 1 for cell in set(cells)) + (clock >= 0)
     aside = _is_units(row) or meaning(label) == "description" or (label.endswith(":") and not meaning(label))
     return not aside, names, meaning(label) in (*TIMES, "tag"), bool(label)
 
 
-def _qualified(names: Row, above: Row) -> list[str]:
+def _qualified(names: TextRow, above: TextRow) -> list[str]:
     """The names, with the tag above each where they only say Time, Value, Time, Value."""
     names = [re.sub(r"^'(?=[-=+@])|^#(?=\w)", "", name) for name in names]
     filled = [name for name in names if name]
@@ -159,7 +159,7 @@ def _qualified(names: Row, above: Row) -> list[str]:
     return names
 
 
-def headed(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
+def sheet_from(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
     """A sheet of the columns found under a header."""
     if header.across:
         raise DataError(f"{name} has its times across a row. Transpose it, so that each time has a row.")
@@ -167,7 +167,7 @@ def headed(name: str, header: Header, columns: Sequence[Any], locate: Callable[[
     sheet = Sheet(
         name,
         [
-            Column(rows[0][i], i, cells, rows[1][i].strip("[]()"), rows[2][i])
+            SheetColumn(rows[0][i], i, cells, rows[1][i].strip("[]()"), rows[2][i])
             for i, cells in enumerate(columns)
         ],
         locate,

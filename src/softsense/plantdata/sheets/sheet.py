@@ -11,26 +11,30 @@ from numpy.typing import NDArray
 
 from softsense.errors import DataError
 from softsense.plantdata.cells.numbers import NUMBER, decimal_marks, read_numbers
-from softsense.plantdata.cells.stamps import CLOCK, is_date
-from softsense.plantdata.cells.text import sample, tidy
-from softsense.plantdata.vocabulary import is_status, meaning
+from softsense.plantdata.cells.stamps import TIME_OF_DAY, is_date
+from softsense.plantdata.cells.text import some_cells, tidy
+from softsense.plantdata.vocabulary import meaning, means_no_value
 
 
 @lru_cache(maxsize=4096)
 def kind(cell: str) -> str:
-    """A letter for what a cell holds: nothing (space), a number, a date, a clock, a status or other text."""
+    """A letter for what a cell holds: nothing (space), number, date, clock time, status or other text."""
     cell = tidy(cell[:100]).strip('"')
     if not cell:
         return " "
     if NUMBER.match(cell):
         return "n"
-    return "d" if is_date(cell) else "c" if CLOCK.fullmatch(cell) else "s" if is_status(cell) else "t"
+    return (
+        "d" if is_date(cell) else "c" if TIME_OF_DAY.fullmatch(cell) else "s" if means_no_value(cell) else "t"
+    )
 
 
 @dataclass(eq=False)
-class Column:
+class SheetColumn:
+    """One column of a sheet: its heading, its position from the left, and its cells as they were written."""
+
     heading: str
-    place: int
+    position: int
     cells: Any
     """An Arrow array: text, or numbers or times where the source already has them as such."""
     unit: str = ""
@@ -38,7 +42,7 @@ class Column:
 
     @property
     def name(self) -> str:
-        return self.heading or f"c{self.place}"
+        return self.heading or f"c{self.position}"
 
     @property
     def meaning(self) -> str:
@@ -46,17 +50,19 @@ class Column:
 
     def kinds(self, size: int = 60) -> str:
         """The `kind` of each of some filled cells, from all along it."""
-        return "".join(map(kind, sample(self.cells, size)))
+        return "".join(map(kind, some_cells(self.cells, size)))
 
     def numbers(self) -> NDArray[np.float64]:
         """Its cells as numbers, where they are times or row numbers rather than a tag's values."""
-        return read_numbers(self.cells, min(decimal_marks(sample(self.cells)), default=".")).numbers
+        return read_numbers(self.cells, min(decimal_marks(some_cells(self.cells)), default=".")).numbers
 
 
 @dataclass(eq=False)
 class Sheet:
+    """The table in one text file, worksheet or pandas table."""
+
     name: str
-    columns: list[Column]
+    columns: list[SheetColumn]
     locate: Callable[[int], str]
     """Where a row of data is, as the user would look for it: `line 14`."""
     mark: str | None = None
@@ -69,10 +75,10 @@ class Sheet:
     rows: pd.Index | None = None
     """A pandas table's own row numbers."""
     attrs: dict[str, Any] = field(default_factory=dict)
-    """For a table that was read before, what its files left open: see `Account.close`."""
+    """For a table that was read before, what its files left open: see `ReadLog.export`."""
     notes: list[str] = field(default_factory=list)
 
-    def column_for(self, *meanings: str) -> Column | None:
+    def column_for(self, *meanings: str) -> SheetColumn | None:
         """The first column with the first of these meanings that any has."""
         return next(
             (column for wanted in meanings for column in self.columns if column.meaning == wanted), None

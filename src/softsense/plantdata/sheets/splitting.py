@@ -8,23 +8,23 @@ from itertools import islice
 
 from softsense.errors import DataError
 from softsense.plantdata import limits
-from softsense.plantdata.sheets.header import HEAD_ROWS, Row, find_header
+from softsense.plantdata.sheets.header import HEAD_ROWS, TextRow, find_header
 from softsense.plantdata.sheets.sheet import kind
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
-Rows = Iterator[tuple[int, Row]]
+NumberedRows = Iterator[tuple[int, TextRow]]
 """Rows of cells, each with the number of the line that it ends on."""
-Split = Callable[[Iterable[str]], Rows]
+Splitter = Callable[[Iterable[str]], NumberedRows]
 
-Cut = Callable[[str], Row]
+LineSplitter = Callable[[str], TextRow]
 
 _CLOCK = r"\d\d?:\d\d\S*(?: [AP]M\b)?"
 _DATE = r"\d+[-/.]\w+[-/.]\d+|\d\d? [A-Z][a-z]+ \d{4}"
 _TOKEN = re.compile(rf'"[^"]*"|(?:{_DATE}) {_CLOCK}|{_CLOCK}|\S+')
 
 
-def find_split(name: str, first: list[str], lines: Callable[[], Iterator[str]]) -> tuple[str, Split]:
+def find_split(name: str, first: list[str], lines: Callable[[], Iterator[str]]) -> tuple[str, Splitter]:
     """A file's separator, judged by its `first` lines, and the way to cut its lines into rows."""
     separator = _separator([line for line in first if line.strip()][-20:])
     return separator, _split_aligned(name, lines) if separator == " " else partial(
@@ -32,7 +32,7 @@ def find_split(name: str, first: list[str], lines: Callable[[], Iterator[str]]) 
     )
 
 
-def _split(lines: Iterable[str], separator: str) -> Rows:
+def _split(lines: Iterable[str], separator: str) -> NumberedRows:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return ((reader.line_num, row) for row in reader)
 
@@ -53,25 +53,30 @@ def _separator(lines: list[str]) -> str:
     return min(SEPARATORS, key=lambda separator: leftover(separator) * (3 if separator == " " else 1))
 
 
-def _at_wide_gaps(line: str) -> Row:
+def _at_wide_gaps(line: str) -> TextRow:
     return re.findall(r"\S+(?: \S+)*", line)
 
 
-def _at_any_gap(line: str) -> Row:
+def _at_any_gap(line: str) -> TextRow:
     return [cell.strip('"') for cell in _TOKEN.findall(line)] if ":" in line or '"' in line else line.split()
 
 
-def _at(spans: list[tuple[int, int]], line: str) -> Row:
+def _at(spans: list[tuple[int, int]], line: str) -> TextRow:
     return [line[start:end].strip() for start, end in spans] if line.strip() else []
 
 
-def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Split:
+def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Splitter:
     """A way to cut lines at spaces, though a cell may hold one, that gives each row the header's width."""
     head = list(islice(lines(), HEAD_ROWS))
     limits.check_shape(name, 1, max(len(line.split()) for line in head))
     start = find_header([_at_any_gap(line) for line in head]).start
     # A header may lack the first name, as pandas and R write it.
-    tries: list[tuple[Cut, int]] = [(_at_wide_gaps, 0), (_at_any_gap, 0), (str.split, 0), (_at_any_gap, 1)]
+    tries: list[tuple[LineSplitter, int]] = [
+        (_at_wide_gaps, 0),
+        (_at_any_gap, 0),
+        (str.split, 0),
+        (_at_any_gap, 1),
+    ]
     for cut, lacking in tries:
         names = find_header([cut(line) for line in head]).names
         widths = {len(cut(line)) for line in islice(lines(), start, None) if re.search(r"\d", line)}
@@ -82,13 +87,13 @@ def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Split:
         ):
             return partial(_rows, cut, start, max(widths))
     # Some cells are empty or hold spaces, so only their place on the line says whose they are.
-    inked: set[int] = set()
+    used: set[int] = set()
     for line in islice(lines(), max(start - 1, 0), None):
-        inked.update(place for place, letter in enumerate(line) if not letter.isspace())
-    page = "".join("x" if place in inked else " " for place in range(max(inked) + 1))
-    cut = partial(_at, [found.span() for found in re.finditer("x+", page)])
+        used.update(place for place, letter in enumerate(line) if not letter.isspace())
+    pattern = "".join("x" if place in used else " " for place in range(max(used) + 1))
+    cut = partial(_at, [found.span() for found in re.finditer("x+", pattern)])
     rows = [cut(line) for line in head[start:]]
-    if len(page.split()) < 2 or any(
+    if len(pattern.split()) < 2 or any(
         re.search(r"(?<![\d:/-])[\d.,]+ +-?[\d.,]+(?: |$)", cell) for row in rows for cell in row
     ):
         raise DataError(
@@ -98,7 +103,7 @@ def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Split:
     return partial(_rows, cut, start, 0)
 
 
-def _rows(cut: Cut, start: int, width: int, lines: Iterable[str]) -> Rows:
+def _rows(cut: LineSplitter, start: int, width: int, lines: Iterable[str]) -> NumberedRows:
     for number, line in enumerate(lines, 1):
         row = cut(line)
         yield number, ["", *row] if number <= start and len(row) == width - 1 else row

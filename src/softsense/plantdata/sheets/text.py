@@ -17,41 +17,49 @@ import pyarrow.compute as pc
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.numbers import decimal_marks
-from softsense.plantdata.export import Account
-from softsense.plantdata.sheets.bulk import BLOCK, ends_mid_number, is_remark, parse_columns, squared
-from softsense.plantdata.sheets.header import HEAD_ROWS, Header, Row, find_header, headed
+from softsense.plantdata.export import ReadLog
+from softsense.plantdata.sheets.bulk import (
+    CHUNK_BYTES,
+    ends_mid_number,
+    equalise_rows,
+    is_remark,
+    parse_columns,
+)
+from softsense.plantdata.sheets.header import HEAD_ROWS, Header, TextRow, find_header, sheet_from
 from softsense.plantdata.sheets.sheet import Sheet, no_rows
-from softsense.plantdata.sheets.splitting import SEPARATORS, Rows, find_split
+from softsense.plantdata.sheets.splitting import SEPARATORS, NumberedRows, find_split
 from softsense.plantdata.vocabulary import meaning
 from softsense.settings.reading import ReadSettings
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030"]
 
 
-def read_text(path: Path, settings: ReadSettings, account: Account) -> Sheet:
-    with path.open("rb") as file:  # lines of plain ASCII fit every encoding, and only blur the answer
-        telling = [line for line in io.BytesIO(file.read(BLOCK)) if not line.isascii() or 0 in line[:2]]
-    sample = b"".join(telling)[:400]
-    encoding = settings.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+def read_text(path: Path, settings: ReadSettings, log: ReadLog) -> Sheet:
+    with path.open("rb") as file:  # lines of plain ASCII fit every encoding, and only weaken the evidence
+        not_ascii = [
+            line for line in io.BytesIO(file.read(CHUNK_BYTES)) if not line.isascii() or 0 in line[:2]
+        ]
+    excerpt = b"".join(not_ascii)[:400]
+    encoding = settings.encoding or chardet.detect(excerpt, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(
-            f"{path} is not text, an Excel workbook or a Parquet file. If it is text, pass --encoding."
+            f"{path} is not text, an Excel workbook or a Parquet file. If it is text, give `encoding`."
         )
     try:
-        return _read(path, codecs.lookup(encoding).name.removesuffix("-sig"), settings, account)
+        return _read(path, codecs.lookup(encoding).name.removesuffix("-sig"), settings, log)
     except UnicodeError:
         raise DataError(
-            f"{path} is not all {encoding} text. Name its encoding, as in --encoding cp1252."
+            f'{path} is not all {encoding} text. Name its encoding, such as `encoding = "cp1252"`.'
         ) from None
     except csv.Error as error:
         raise DataError(f"{path} is not a table, or has a quote that is never closed ({error}).") from None
 
 
-def _read(path: Path, encoding: str, settings: ReadSettings, account: Account) -> Sheet:
+def _read(path: Path, encoding: str, settings: ReadSettings, log: ReadLog) -> Sheet:
     def lines() -> Iterator[str]:
         with path.open(encoding=encoding, newline="") as file:
-            for line in iter(partial(file.readline, BLOCK), ""):
-                limits.check(str(path), "characters in a line", len(line), BLOCK - 1, "Is it a table?")
+            for line in iter(partial(file.readline, CHUNK_BYTES), ""):
+                limits.check(str(path), "characters in a line", len(line), CHUNK_BYTES - 1, "Is it a table?")
                 yield line.removeprefix("\ufeff")
 
     name = str(path)
@@ -72,7 +80,7 @@ def _read(path: Path, encoding: str, settings: ReadSettings, account: Account) -
         letters = path.stat().st_size // (2 if "16" in encoding else 1)
         limits.check_shape(name, letters * HEAD_ROWS // sum(map(len, first)), width)
 
-    def body() -> Rows:
+    def body() -> NumberedRows:
         return (
             (line, row) for line, row in split(lines()) if line > skip and row and not is_remark(row, width)
         )
@@ -89,26 +97,26 @@ def _read(path: Path, encoding: str, settings: ReadSettings, account: Account) -
         with suppress(pa.ArrowInvalid):
             columns = parse(str(path), encoding=encoding, separator=separator, skip=skip)
     if columns is None:
-        columns = parse(squared(path, body(), width, notes))
+        columns = parse(equalise_rows(path, body(), width, notes))
     if ends_mid_number(path, encoding, split, width):
         columns = [column[:-1] for column in columns]
         notes.append("The last line was cut short in its last number, and was left out.")
-    sheet = headed(name, header, columns, partial(_locate, body))
+    sheet = sheet_from(name, header, columns, partial(_locate, body))
     sheet.mark, sheet.semicolons = shown, separator == ";"
     sheet.notes += notes
     if quoted:
         _check_quotes(sheet, separator)
-    account.formats.append(f"{encoding} text separated by {SEPARATORS[separator]}")
+    log.formats.append(f"{encoding} text separated by {SEPARATORS[separator]}")
     return sheet
 
 
-def _locate(body: Callable[[], Rows], row: int) -> str:
+def _locate(body: Callable[[], NumberedRows], row: int) -> str:
     end, cells = next(islice(body(), row, None), (0, ()))
     breaks = "".join(cells).rstrip().count("\n")
     return f"line {end - breaks}"
 
 
-def _plain(header: Header, top: list[Row], mark: str | None) -> list[int]:
+def _plain(header: Header, top: list[TextRow], mark: str | None) -> list[int]:
     """The columns that begin as plain numbers, and are worth trying to read as such at once."""
     number = re.compile(rf" *(?:-?\d{{1,15}}(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?)? *")
     columns = zip(*(row for row in top if len(row) == len(top[0])), strict=True)
@@ -119,7 +127,7 @@ def _plain(header: Header, top: list[Row], mark: str | None) -> list[int]:
 
 def _has_quotes(path: Path) -> bool:
     with path.open("rb") as file:
-        return any(b'"' in block for block in iter(partial(file.read, BLOCK), b""))
+        return any(b'"' in chunk for chunk in iter(partial(file.read, CHUNK_BYTES), b""))
 
 
 def _check_quotes(sheet: Sheet, separator: str) -> None:

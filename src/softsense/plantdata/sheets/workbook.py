@@ -12,15 +12,15 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from softsense.errors import DataError
 from softsense.names import fold
 from softsense.plantdata import limits
-from softsense.plantdata.export import Account
-from softsense.plantdata.sheets.frames import from_values, spell
-from softsense.plantdata.sheets.header import HEAD_ROWS, find_header, headed
+from softsense.plantdata.export import ReadLog
+from softsense.plantdata.sheets.frames import cell_text, from_values
+from softsense.plantdata.sheets.header import HEAD_ROWS, find_header, sheet_from
 from softsense.plantdata.sheets.sheet import Sheet, no_rows
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 
 
-def read_workbook(path: Path, wanted: str | None, account: Account) -> list[Sheet]:
+def read_workbook(path: Path, wanted: str | None, log: ReadLog) -> list[Sheet]:
     """The sheet that is `wanted`, or else every visible one that holds a table."""
     sheets = []
     try:
@@ -36,15 +36,16 @@ def read_workbook(path: Path, wanted: str | None, account: Account) -> list[Shee
                 page = book.get_sheet_by_name(name, load_merged_cells=False)
                 limits.check_shape(str(path), page.height, page.width)
                 rows = page.to_python(preserve_errors=True, empty_as_none=True)
-                header = find_header([[spell(cell) for cell in row] for row in rows[:HEAD_ROWS]])
+                header = find_header([[cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]])
                 if header.start == min(len(rows), HEAD_ROWS):
-                    account.notes += [f"{path.name}: the sheet {name!r} holds no table."] * bool(rows)
+                    if rows:
+                        log.notes.append(f"{path.name}: the sheet {name!r} holds no table.")
                     continue
                 columns = [
                     pa.chunked_array([from_values(c)]) for c in zip(*rows[header.start :], strict=True)
                 ]
                 first = (page.start or (0, 0))[0] + header.start + 1
-                sheets.append(headed(f"{path}, sheet {name!r}", header, columns, partial(_locate, first)))
+                sheets.append(sheet_from(f"{path}, sheet {name!r}", header, columns, partial(_locate, first)))
                 sheets[-1].book = str(path)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise DataError(
@@ -63,7 +64,7 @@ def _locate(first: int, row: int) -> str:
 def _check_size(path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far from the table can ask for gigabytes."""
     with zipfile.ZipFile(path) as archive:
-        most = min(limits.UNPACKED_BYTES, max(50_000_000, limits.PACKING * path.stat().st_size))
+        most = min(limits.UNPACKED_BYTES, max(50_000_000, limits.COMPRESSION * path.stat().st_size))
         cure = "Save it as CSV"
         limits.check(
             str(path), "bytes unpacked", sum(part.file_size for part in archive.infolist()), most, cure
@@ -71,8 +72,8 @@ def _check_size(path: Path) -> None:
         for part in (name for name in archive.namelist() if name.endswith(".xml")):
             height = width = 0
             with archive.open(part) as file:
-                while block := file.read(1 << 20) + file.readline(1 << 8):
-                    if cells := _FILLED_CELL.findall(block):
+                while chunk := file.read(1 << 20) + file.readline(1 << 8):
+                    if cells := _FILLED_CELL.findall(chunk):
                         letters = max({column for column, _ in cells}, key=lambda name: (len(name), name))
                         width = max(width, sum((b - 64) * 26**i for i, b in enumerate(reversed(letters))))
                         height = max(height, int(cells[-1][1]))

@@ -1,4 +1,4 @@
-"""One column of times: its zone, its dates without an hour, its slips and its strays."""
+"""One column of times: its zone, its dates without an hour, and its mistyped and outlying times."""
 
 import re
 from dataclasses import dataclass
@@ -9,14 +9,15 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softsense.plantdata.cells.stamps import DAY, HOUR, NEVER, SECOND, Stamps, Ticks
+from softsense.clock import SECOND, Ticks
+from softsense.plantdata.cells.stamps import DAY, HOUR, NO_TIME, ParsedTimes
 from softsense.plantdata.cells.text import as_text, tidy
-from softsense.plantdata.export import Account
-from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.export import ReadLog
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
 
-_STRAY = 5 * 365 * DAY
+_OUTLYING = 5 * 365 * DAY
 _FIRST_RECORDS = 10 * 365 * DAY  # 1980. Unset clocks count from 1900 or 1970.
-_MOST_STRAYS = 20
+_MOST_OUTLIERS = 20
 
 
 @dataclass(eq=False)
@@ -24,30 +25,30 @@ class TimeColumn:
     """A column of a sheet that holds times. `order` is that of day and month, once it is settled."""
 
     sheet: Sheet
-    column: Column
-    stamps: Stamps
+    column: SheetColumn
+    parsed: ParsedTimes
     order: str = ""
 
     def text(self, row: int) -> str:
         return tidy(as_text(self.column.cells.slice(row, 1))[0].as_py())[:60]
 
     def middle(self) -> float:
-        ticks = self.stamps.readings[self.order]
-        return float(np.median(ticks[ticks != NEVER])) if (ticks != NEVER).any() else 0.0
+        ticks = self.parsed.by_order[self.order]
+        return float(np.median(ticks[ticks != NO_TIME])) if (ticks != NO_TIME).any() else 0.0
 
-    def read(self, sample_time: str | None, account: Account) -> tuple[Ticks, tzinfo | None]:
-        """The times, NEVER where a row has none, and their zone if the file gives one."""
+    def read(self, sample_time: str | None, log: ReadLog) -> tuple[Ticks, tzinfo | None]:
+        """The times, NO_TIME where a row has none, and their zone if the file gives one."""
         ticks, zone = self._resolve()
         self._check_readable(ticks)
-        return self._without_strays(self._with_hours(ticks, sample_time, account), account), zone
+        return self._without_outliers(self._with_hours(ticks, sample_time, log), log), zone
 
     def _untimed(self) -> NDArray[np.bool_]:
         """The rows whose time of day is unknown, as opposed to a midnight that is written as a bare date."""
-        ticks = self.stamps.readings[self.order]
-        if self.stamps.bare is None or not self.stamps.bare.any():
+        ticks = self.parsed.by_order[self.order]
+        if self.parsed.date_only is None or not self.parsed.date_only.any():
             return np.zeros(len(ticks), bool)
-        bare: NDArray[np.bool_] = self.stamps.bare & (ticks != NEVER)
-        timed = np.unique(ticks[~bare & (ticks != NEVER)])
+        bare: NDArray[np.bool_] = self.parsed.date_only & (ticks != NO_TIME)
+        timed = np.unique(ticks[~bare & (ticks != NO_TIME)])
         if not bare.any() or not (timed % DAY).all() or not len(timed):
             return bare
         # Spreadsheets leave out 00:00. Then the bare dates fall into step with the times around them.
@@ -60,23 +61,23 @@ class TimeColumn:
 
     def _resolve(self) -> tuple[Ticks, tzinfo | None]:
         """The times in UTC with a zone to show them in, or else on the wall clock."""
-        wall, offsets = self.stamps.readings[self.order], self.stamps.offsets
+        wall, offsets = self.parsed.by_order[self.order], self.parsed.offsets
         if offsets is None:
             utc = re.search(
                 r"(?i)(?<![a-z])(?:utc|gmt)(?! ?[-+])", f"{self.column.heading} {self.column.unit}"
             )
-            return wall, self.stamps.zone or (UTC if utc or self.stamps.epoch else None)
-        known = wall != NEVER
-        if (bare := known & (offsets == NEVER)).any():
+            return wall, self.parsed.zone or (UTC if utc or self.parsed.epoch else None)
+        known = wall != NO_TIME
+        if (bare := known & (offsets == NO_TIME)).any():
             row = int(bare.argmax())
             raise self.sheet.error(
                 row, f"{self.text(row)!r} has no UTC offset, though others in its column do."
             )
         used = np.unique(offsets[known])
         zone = timezone(timedelta(seconds=int(used[0]) // SECOND)) if len(used) == 1 and used[0] else UTC
-        return np.where(known, wall - offsets, NEVER), zone
+        return np.where(known, wall - offsets, NO_TIME), zone
 
-    def _with_hours(self, ticks: Ticks, sample_time: str | None, account: Account) -> Ticks:
+    def _with_hours(self, ticks: Ticks, sample_time: str | None, log: ReadLog) -> Ticks:
         """Give a time of day to the dates that have none, where one can be given safely."""
         if not (untimed := self._untimed()).any():
             return ticks
@@ -85,14 +86,14 @@ class TimeColumn:
         elif sample_time:
             taken, later = sample_time, pd.Timedelta(f"{sample_time}:00").value
         else:
-            account.dates_only = True
+            log.dates_only = True
             return ticks
-        account.notes.append(f"Where {self.column.name!r} gives only a date, it was taken as {taken}.")
-        return ticks + untimed * later
+        log.notes.append(f"Where {self.column.name!r} gives only a date, it was taken as {taken}.")
+        return np.where(untimed, ticks + later, ticks)
 
     def _check_readable(self, ticks: Ticks) -> None:
         """A mistyped time is an error, and a footer is not."""
-        missing = np.flatnonzero(ticks == NEVER)
+        missing = np.flatnonzero(ticks == NO_TIME)
         texts = as_text(self.column.cells.take(missing))
         mistyped = missing[np.asarray(pc.match_substring_regex(texts, r"^\W*\d.*\d[-/.: ]+\w*\d|^\d{5}"))]
         if len(mistyped) > (len(ticks) - len(missing)) // 1000:
@@ -103,26 +104,26 @@ class TimeColumn:
                 "Write it like 2024-03-15 06:00.",
             )
 
-    def _without_strays(self, ticks: Ticks, account: Account) -> Ticks:
+    def _without_outliers(self, ticks: Ticks, log: ReadLog) -> Ticks:
         """Drop the few times that are years from the rest, such as an unset clock's 1900."""
-        known = ticks[ticks != NEVER]
-        if len(known) > 2 and int(known.max()) - int(known.min()) > _STRAY:
+        known = ticks[ticks != NO_TIME]
+        if len(known) > 2 and int(known.max()) - int(known.min()) > _OUTLYING:
             low, high = (int(end) for end in np.quantile(known.astype(float), [0.3, 0.7], method="nearest"))
-            reach = max(_STRAY, 5 * (high - low))
-            stray = (ticks != NEVER) & (
-                (ticks < max(low - reach, NEVER)) | (ticks > min(high + reach, -NEVER - 1))
+            reach = max(_OUTLYING, 5 * (high - low))
+            outlier = (ticks != NO_TIME) & (
+                (ticks < max(low - reach, NO_TIME)) | (ticks > min(high + reach, -NO_TIME - 1))
             )
-            plausible = stray & (ticks > _FIRST_RECORDS)
-            if len(np.unique(ticks[plausible])) > _MOST_STRAYS:  # another campaign, and no slip
-                stray &= ~plausible
-            if stray.any():
-                row = int(stray.argmax())
-                account.notes.append(
+            plausible = outlier & (ticks > _FIRST_RECORDS)
+            if len(np.unique(ticks[plausible])) > _MOST_OUTLIERS:  # another campaign, and no mistake
+                outlier &= ~plausible
+            if outlier.any():
+                row = int(outlier.argmax())
+                log.notes.append(
                     f"{self.sheet.name}, {self.sheet.locate(row)}: {self.text(row)!r} is years from the "
-                    f"other times. {stray.sum():,} such time(s) were dropped."
+                    f"other times. {outlier.sum():,} such time(s) were dropped."
                 )
-                ticks = np.where(stray, NEVER, ticks)
+                ticks = np.where(outlier, NO_TIME, ticks)
         return ticks
 
 
-Timed = dict[Sheet, list[TimeColumn]]
+SheetTimes = dict[Sheet, list[TimeColumn]]

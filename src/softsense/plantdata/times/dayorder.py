@@ -5,19 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from softsense.plantdata.cells.stamps import DAY, NEVER, ORDERS, Ticks
+from softsense.clock import Ticks
+from softsense.plantdata.cells.stamps import DAY, NO_TIME, ORDERS
 from softsense.plantdata.times.column import TimeColumn
 
 
-def settle(sheets: Sequence[Sequence[TimeColumn]], dayfirst: bool | None) -> set[str]:
+def settle_order(sheets: Sequence[Sequence[TimeColumn]], dayfirst: bool | None) -> set[str]:
     """Set the order of every column that needs one, and return the orders used."""
-    doubtful = [columns for sheet in sheets if (columns := [c for c in sheet if "" not in c.stamps.readings])]
-    possible = [_possible(columns) for columns in doubtful]
+    ambiguous = [
+        columns for sheet in sheets if (columns := [c for c in sheet if "" not in c.parsed.by_order])
+    ]
+    possible = [_possible(columns) for columns in ambiguous]
     # Daily files say together what none of them says alone.
     shared = [order for order in ORDERS if all(order in orders for orders in possible)]
-    everything = [column for columns in doubtful for column in columns]
+    everything = [column for columns in ambiguous for column in columns]
     for columns, orders in (
-        [(everything, shared)] if shared and everything else zip(doubtful, possible, strict=True)
+        [(everything, shared)] if shared and everything else zip(ambiguous, possible, strict=True)
     ):
         order = _choose(columns, orders, dayfirst)
         for column in columns:
@@ -29,9 +32,9 @@ def _possible(columns: Sequence[TimeColumn]) -> list[str]:
     """The orders under which every date exists."""
     orders = list(ORDERS)
     for column in columns:
-        valid = {order: ticks != NEVER for order, ticks in column.stamps.readings.items()}
+        valid = {order: ticks != NO_TIME for order, ticks in column.parsed.by_order.items()}
         dated = np.any(list(valid.values()), axis=0)
-        explicit = column.stamps.explicit
+        explicit = column.parsed.explicit
         if explicit is not None and (dated & explicit).any():
             # Excel leaves this mix when it takes 05/03 for May, and gives up on 15/03.
             one, other = int((dated & explicit).argmax()), int((dated & ~explicit).argmax())
@@ -40,8 +43,10 @@ def _possible(columns: Sequence[TimeColumn]) -> list[str]:
         if not fits:
             best = max(orders, key=lambda order: valid[order].sum())
             row = int((dated & ~valid[best]).argmax())
-            rival = next(order for order in ORDERS if valid[order][row])
-            raise column.sheet.error(row, _mixed(column, row, int((valid[best] & ~valid[rival]).argmax())))
+            alternative = next(order for order in ORDERS if valid[order][row])
+            raise column.sheet.error(
+                row, _mixed(column, row, int((valid[best] & ~valid[alternative]).argmax()))
+            )
         orders = fits
     return orders
 
@@ -54,8 +59,8 @@ def _mixed(column: TimeColumn, row: int, other: int) -> str:
 
 
 def _choose(columns: Sequence[TimeColumn], orders: list[str], dayfirst: bool | None) -> str:
-    times = {order: np.concatenate([c.stamps.readings[order] for c in columns]) for order in orders}
-    times = {order: ticks[ticks != NEVER] for order, ticks in times.items()}
+    times = {order: np.concatenate([c.parsed.by_order[order] for c in columns]) for order in orders}
+    times = {order: ticks[ticks != NO_TIME] for order, ticks in times.items()}
     gaps = {order: np.diff(np.unique(ticks)) for order, ticks in times.items()} if len(orders) > 1 else {}
     widest = {order: steps.max(initial=0) for order, steps in gaps.items()}
     usual = [order for order in orders if order != "year first"]
@@ -68,27 +73,28 @@ def _choose(columns: Sequence[TimeColumn], orders: list[str], dayfirst: bool | N
         return usual[0]
     if dayfirst is not None:
         return ORDERS[not dayfirst]
-    for order, rival in (usual, usual[::-1]):
-        if _smoother(gaps[order], gaps[rival]) or (_in_order(times[order]) and not _in_order(times[rival])):
+    for order, alternative in (usual, usual[::-1]):
+        if _smoother(gaps[order], gaps[alternative]) or (
+            _in_order(times[order]) and not _in_order(times[alternative])
+        ):
             return order
     column = next(
-        c for c in columns if not np.array_equal(c.stamps.readings[usual[0]], c.stamps.readings[usual[1]])
+        c for c in columns if not np.array_equal(c.parsed.by_order[usual[0]], c.parsed.by_order[usual[1]])
     )
-    readings = [column.stamps.readings[order] for order in usual]
-    row = int((readings[0] != readings[1]).argmax())
-    one, other = (f"{day.day} {day.month_name()}" for day in (pd.Timestamp(ticks[row]) for ticks in readings))
+    by_order = [column.parsed.by_order[order] for order in usual]
+    row = int((by_order[0] != by_order[1]).argmax())
+    one, other = (f"{day.day} {day.month_name()}" for day in (pd.Timestamp(ticks[row]) for ticks in by_order))
     raise column.sheet.error(
         row,
-        f"{column.text(row)!r} could be {one} or {other}. "
-        "Pass --dayfirst or --monthfirst (in Python, dayfirst=True or False).",
+        f"{column.text(row)!r} could be {one} or {other}. Set `dayfirst = true` or `dayfirst = false`.",
     )
 
 
-def _smoother(gaps: Ticks, rival: Ticks) -> bool:
+def _smoother(gaps: Ticks, alternative: Ticks) -> bool:
     """Whether rows follow on over midnight, where the other order would break them into monthly bursts."""
     if not len(gaps) or gaps.max() > 7 * DAY:
         return False
-    return bool(rival.max() / np.median(rival) > 5 * gaps.max() / np.median(gaps))
+    return bool(alternative.max() / np.median(alternative) > 5 * gaps.max() / np.median(gaps))
 
 
 def _in_order(ticks: Ticks) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from softsense.clock import SECOND
 from softsense.errors import DataError
 from softsense.names import find_name
 from softsense.plantdata.cells import stamps
-from softsense.plantdata.cells.stamps import DAY, NEVER, SECOND, Stamps
-from softsense.plantdata.cells.text import sample
-from softsense.plantdata.sheets.sheet import Column, Sheet
+from softsense.plantdata.cells.stamps import DAY, NO_TIME, ParsedTimes
+from softsense.plantdata.cells.text import some_cells
+from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
 from softsense.plantdata.times.column import TimeColumn
 from softsense.plantdata.vocabulary import ENDS, STARTS, TIMES, is_timing, key, split_heading
 
@@ -37,7 +38,7 @@ def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
                 found.append(TimeColumn(sheet, column, counted))
         elif column is chosen or column.meaning in (TIMES[:2] if dated else TIMES):
             _check_not_times(sheet, column, kinds[column], column is chosen or not dated)
-    found = sorted(found or _from_parts(sheet), key=lambda time: time.column.place)
+    found = sorted(found or _from_parts(sheet), key=lambda time: time.column.position)
     sheet.columns = [column for column in sheet.columns if all(column is not time.column for time in found)]
     for column in list(sheet.columns):
         _add_clock(sheet, column, kinds[column], found)
@@ -48,9 +49,9 @@ def find_times(sheet: Sheet, wanted: str | None) -> list[TimeColumn]:
     )
 
 
-def _check_not_times(sheet: Sheet, column: Column, letter: str, needed: bool) -> None:
+def _check_not_times(sheet: Sheet, column: SheetColumn, letter: str, needed: bool) -> None:
     """A column headed like times, which could not be read as such, must not pass for a tag."""
-    cell = next(iter(sample(column.cells)), "")
+    cell = next(iter(some_cells(column.cells)), "")
     if letter == "t" and re.search(r"\d" if needed else r"\d[-:/]\d", cell):
         raise DataError(
             f"{sheet.name}: {cell[:60]!r} in the column {column.name!r} is not a time that can be read. "
@@ -66,7 +67,7 @@ def _check_not_times(sheet: Sheet, column: Column, letter: str, needed: bool) ->
         raise DataError(f"{sheet.name}: the column {column.name!r} holds no times. Export it again.")
 
 
-def _kind(column: Column) -> str:
+def _kind(column: SheetColumn) -> str:
     """The letter for what most of a column's cells hold."""
     if not pa.types.is_string(column.cells.type):
         return "d" if pa.types.is_temporal(column.cells.type) else "n"
@@ -76,14 +77,14 @@ def _kind(column: Column) -> str:
     return max("nct", key=letters.count) if letters else " "
 
 
-def _from_dates(sheet: Sheet, column: Column) -> Stamps:
+def _from_dates(sheet: Sheet, column: SheetColumn) -> ParsedTimes:
     if pa.types.is_string(column.cells.type):
         return stamps.from_text(column.cells)
     dates = "dates_only" in sheet.attrs and column.meaning != "reported"
     return stamps.from_typed(column.cells, dates=dates, epoch="epoch" in sheet.attrs)
 
 
-def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
+def _from_numbers(sheet: Sheet, column: SheetColumn, named: bool) -> ParsedTimes | None:
     """Numbers are a clock if they are of the right size, and the heading or their even steps say so."""
     after = sheet.columns[sheet.columns.index(column) + 1 :][:1]
     paired = split_heading(column.heading)[1] == "time" or bool(
@@ -107,7 +108,7 @@ def _from_numbers(sheet: Sheet, column: Column, named: bool) -> Stamps | None:
         counted
         and counted.epoch
         and len(np.unique(numbers)) < len(numbers) / 2
-        and "E+" in sample(column.cells)[0]
+        and "E+" in some_cells(column.cells)[0]
     ):
         raise sheet.error(
             0, f"a spreadsheet has rounded the times in {column.name!r}. Use the original export."
@@ -128,12 +129,12 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
     return [TimeColumn(sheet, parts["year"], typed)]
 
 
-def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn]) -> None:
+def _add_clock(sheet: Sheet, column: SheetColumn, letter: str, found: list[TimeColumn]) -> None:
     """If this column holds times of day, add them to the nearest column of bare dates."""
     if letter != "c" and not (letter == "n" and (is_timing(column.heading) or key(column.heading) == "hour")):
         return
-    dates = [time for time in found if _at_midnight(time.stamps)]
-    nearest = min(dates, key=lambda time: abs(time.column.place + 0.1 - column.place), default=None)
+    dates = [time for time in found if _at_midnight(time.parsed)]
+    nearest = min(dates, key=lambda time: abs(time.column.position + 0.1 - column.position), default=None)
     if letter == "c":
         clock = stamps.from_clock(column.cells)
     else:
@@ -142,19 +143,19 @@ def _add_clock(sheet: Sheet, column: Column, letter: str, found: list[TimeColumn
         if nearest is None or (numbers < 0).any() or (numbers > per_day).any():
             return
         seconds = np.nan_to_num(numbers * 86_400 / per_day).round().astype(np.int64)
-        clock = Stamps({"": np.where(np.isnan(numbers), NEVER, seconds * SECOND)})
+        clock = ParsedTimes({"": np.where(np.isnan(numbers), NO_TIME, seconds * SECOND)})
     sheet.columns.remove(column)
     if nearest is None:
         sheet.notes.append(f"{column.name!r} holds times of day with no date, and was not used.")
     else:
-        nearest.stamps = nearest.stamps.at(clock)
+        nearest.parsed = nearest.parsed.at(clock)
         if nearest.column.meaning not in TIMES[:2] and column.meaning in TIMES[:2]:
             nearest.column = replace(nearest.column, heading=column.heading)
 
 
-def _at_midnight(column: Stamps) -> bool:
-    ticks = next(iter(column.readings.values()))
-    return column.zone is None and not (ticks[ticks != NEVER] % DAY).any()
+def _at_midnight(column: ParsedTimes) -> bool:
+    ticks = next(iter(column.by_order.values()))
+    return column.zone is None and not (ticks[ticks != NO_TIME] % DAY).any()
 
 
 def main_time(sheet: Sheet, times: list[TimeColumn], used: TimeColumn | None = None) -> TimeColumn:
@@ -165,11 +166,11 @@ def main_time(sheet: Sheet, times: list[TimeColumn], used: TimeColumn | None = N
     def rank(time: TimeColumn) -> tuple[int, float]:
         otherwise = 2 if period and ENDS.fullmatch(key(time.column.heading)) else 3
         by_heading = {"sampled": 0, "time": 1, "reported": 4}.get(time.column.meaning, otherwise)
-        return by_heading, time.column.place if by_heading < 2 else time.middle()
+        return by_heading, time.column.position if by_heading < 2 else time.middle()
 
     main = min(times, key=rank)
     if others := [repr(time.column.name) for time in times if time not in (main, used)]:
         sheet.notes.append(
-            f"Times are from {main.column.name!r}, not {' or '.join(others)}. See --time-column."
+            f"Times are from {main.column.name!r}, not {' or '.join(others)}. See `time_column`."
         )
     return main

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags
+from softsense.clock import Ticks
 from softsense.errors import DataError
-from softsense.plantdata.cells.stamps import HOUR, NEVER, Ticks
-from softsense.plantdata.export import Account
+from softsense.plantdata.cells.stamps import HOUR, NO_TIME
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.vocabulary import SHIFTING_ZONES
-
-Mask = NDArray[np.bool_]
 
 
 def as_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
@@ -32,19 +32,19 @@ def shown_in(table: pd.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
 
 def oldest_first(ticks: Ticks) -> NDArray[np.intp]:
     """The rows that have a time, as in the file, or backward if the file has its newest row first."""
-    rows = np.flatnonzero(ticks != NEVER)
+    rows = np.flatnonzero(ticks != NO_TIME)
     later = ticks[rows[1:]] > ticks[rows[:-1]]
     earlier = ticks[rows[1:]] < ticks[rows[:-1]]
     return rows[::-1] if earlier.sum() > 2 * later.sum() else rows
 
 
-def _twice_shown(ticks: Ticks, zone: str) -> Mask:
+def _twice_shown(ticks: Ticks, zone: str) -> Flags:
     """Which wall-clock times come twice in this zone."""
     index = as_index(ticks).tz_localize(ZoneInfo(zone), ambiguous="NaT", nonexistent="shift_forward")
     return np.asarray(index.isna())
 
 
-def second_pass(ticks: Ticks, zone: str | None) -> Mask:
+def in_second_run(ticks: Ticks, zone: str | None) -> Flags:
     """Which of one tag's rows, in the order written, belong to the second run of an hour that repeats."""
     second = np.zeros(len(ticks), bool)
     stalls = ticks[1:][ticks[1:] <= ticks[:-1]]
@@ -67,21 +67,21 @@ def _nothing_between(ticks: Ticks, rows: NDArray[np.intp]) -> bool:
     return bool(rows[-1] - rows[0] == len(rows) - 1)
 
 
-def place(
-    ticks: Ticks, second: Mask, zone: str | None, where: str, account: Account, strict: bool = True
+def localize(
+    ticks: Ticks, second: Flags, zone: str | None, where: str, log: ReadLog, strict: bool = True
 ) -> Ticks:
     """Wall-clock times in UTC if their zone is given, or else as they are, with a repeated hour kept."""
     if zone is not None:
         index = as_index(ticks).tz_localize(ZoneInfo(zone), ambiguous=~second, nonexistent="NaT")
-        skipped = np.asarray(index.isna()) & (ticks != NEVER)
+        skipped = np.asarray(index.isna()) & (ticks != NO_TIME)
         if skipped.any() and strict:
             raise DataError(
                 f"{where}: clocks in {zone} never showed {pd.Timestamp(ticks[skipped][0])}, as they went "
-                "forward then. If the historian ignores daylight saving, pass a --timezone that has none, "
+                "forward then. If the historian ignores daylight saving, give a `timezone` that has none, "
                 "such as UTC or Etc/GMT-1."
             )
         if skipped.any():  # someone had not yet reset their watch
-            return place(np.where(skipped, ticks + HOUR, ticks), second, zone, where, account)
+            return localize(np.where(skipped, ticks + HOUR, ticks), second, zone, where, log)
         return np.asarray(index.asi8)
     ticks = ticks.copy()
     for hour in np.unique(ticks[second] // HOUR) * HOUR:
@@ -91,18 +91,18 @@ def place(
         times, ranks = np.unique(ticks[inside & second], return_inverse=True)
         step = (hour + HOUR - last) // (len(times) + 1)
         ticks[inside & second] = last + (ranks + 1) * (step // 10**6 * 10**6 or step)
-        account.notes.append(
+        log.notes.append(
             f"The hour from {pd.Timestamp(hour):%Y-%m-%d %H:%M} comes twice, as when clocks go back. Both "
-            "are kept, the second pressed in after the first. Pass --timezone to give it its true length."
+            "are kept, the second fitted in after the first. Give `timezone` for its true length."
         )
     return ticks
 
 
-def common_zone(zones: dict[str, tzinfo | None], named: str | None, flag: str) -> tzinfo | None:
+def common_zone(zones: dict[str, tzinfo | None], named: str | None, setting: str) -> tzinfo | None:
     """The zone to show the times of several sheets in."""
     if named:
         return ZoneInfo(named)
     bare = [where for where, zone in zones.items() if zone is None]
     if bare and len(bare) < len(zones):
-        raise DataError(f"The times of {bare[0]} name no zone, but others do. Name theirs with {flag}.")
+        raise DataError(f"The times of {bare[0]} name no zone, but others do. Name theirs with `{setting}`.")
     return next(iter(zones.values())) if len(set(zones.values())) == 1 else UTC

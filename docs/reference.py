@@ -23,6 +23,15 @@ API = {
     "softsense.scoring": ["review"],
     "softsense.report": ["write_report", "figures"],
     "softsense.plantdata": ["read_export", "write_csv"],
+    "softsense.workflow": [
+        "inspect",
+        "write_starter_config",
+        "backtest",
+        "fit",
+        "predict",
+        "show",
+        "run_demo",
+    ],
     "softsense.fleet": ["run_fleet"],
     "softsense.simulate": ["reactor", "linear_plant", "graded_plant"],
 }

@@ -11,8 +11,8 @@ import typer.main
 
 import softsense
 from softsense.cli import app
-from softsense.cli.demo import files
 from softsense.settings.config import load_config
+from softsense.workflow import demo
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -42,14 +42,14 @@ def each_page(having):
 
 @pytest.fixture(scope="session")
 def demo_files():
-    return files(Path())
+    return demo.demo_files()
 
 
 @each_page(lambda page: blocks(page, ["python"]))
 def test_python_examples_run_in_the_demos_folder(page, demo_files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for path, content in demo_files.items():
-        path.write_bytes(content)
+    for name, content in demo_files.items():
+        Path(name).write_bytes(content)
     exec(compile("\n".join(blocks(page, ["python"])), f"examples of {page.name}", "exec"), {})
 
 

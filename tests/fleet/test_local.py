@@ -11,7 +11,7 @@ from softsense import SoftSensor, backtest
 from softsense.cli import main
 from softsense.errors import SettingsError
 from softsense.fleet import run_fleet
-from softsense.fleet.task import Task, file_digest, work
+from softsense.fleet.task import FleetTask, PlannedTask, file_digest, run_task
 from softsense.fleet.workers import on_cores
 from softsense.settings.config import load_config
 from softsense.wording import outcome
@@ -123,24 +123,24 @@ def test_names_must_make_distinct_files(write_fleet, n, more, message):
 
 
 def test_a_worker_refuses_files_other_than_those_planned(write_fleet, tmp_path):
-    task = Task("s0", "fit", False, load_config(write_fleet(2)).members()[0])
+    task = FleetTask("s0", "fit", False, load_config(write_fleet(2)).members()[0])
     fingerprint = task.fingerprint(file_digest)
     (tmp_path / "lab1.csv").replace(tmp_path / "lab0.csv")
-    assert "files changed" in work(task, fingerprint).error
+    assert "files changed" in run_task(PlannedTask(task, fingerprint)).error
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_sensor_that_kills_its_process_fails_alone(write_fleet, jobs):
-    class Fatal(Task):
+    class Fatal(FleetTask):
         def fingerprint(self, digest):
             os._exit(1)
 
     member = load_config(write_fleet(1)).members()[0]
-    sound = Task("sound", "fit", False, member)
+    sound = FleetTask("sound", "fit", False, member)
     todo = {
-        "fatal": (Fatal("fatal", "fit", False, member), ""),
-        "sound": (sound, sound.fingerprint(file_digest)),
+        "fatal": PlannedTask(Fatal("fatal", "fit", False, member), ""),
+        "sound": PlannedTask(sound, sound.fingerprint(file_digest)),
     }
-    products = dict(on_cores(todo, jobs))
-    assert "died" in products["fatal"].error
-    assert list(products["sound"].files) == ["sound.softsense"]
+    outputs = dict(on_cores(todo, jobs))
+    assert "died" in outputs["fatal"].error
+    assert list(outputs["sound"].files) == ["sound.softsense"]

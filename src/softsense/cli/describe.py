@@ -1,54 +1,41 @@
-"""Results as the commands print them: for a person, or as JSON."""
+"""The results of the commands, printed for a person to read."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from softsense.cli import output
 from softsense.cli.flags import with_flags
 from softsense.names import with_unit
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from softsense.scoring import Backtest
-    from softsense.sensor import Replay, SoftSensor
+    from softsense.workflow import ReplaySummary, SensorDescription
 
-_LISTED = 8
+_RESULTS_LISTED = 8  # A longer list would push the gains off the screen.
 
 
-def sensor(sensor: "SoftSensor", as_json: bool, concerns: tuple[str, ...] = ()) -> None:
+def sensor(description: "SensorDescription") -> None:
+    """Print what a sensor was trained on, what it learned, and what it left out."""
     from softsense.wording import fact
 
-    summary, gains, left_out = sensor.summary(), sensor.gains(), sensor.left_out()
-    if as_json:
-        output.as_json(
-            summary
-            | {
-                "units": sensor.units,
-                "gains": _records(gains.reset_index()),
-                "regime_gains": sensor.regime_gains().T.to_dict("list"),
-                "results_left_out": _records(left_out),
-                "notes": sensor.notes,
-                "settings": sensor.settings.model_dump(mode="json", exclude_defaults=True),
-            }
-            | ({"concerns": concerns} if concerns else {})
-        )
-        return
-    facts = {key.replace("_", " "): fact(value) for key, value in summary.items() if key != "inputs"}
-    output.say("\n".join(f"{key:{max(map(len, facts))}}  {value}" for key, value in facts.items()) + "\n")
-    _gains(sensor, gains)
-    results = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in left_out.itertuples()]
-    more = [f"and {len(results) - _LISTED} more, listed by --json"] * (len(results) > _LISTED)
-    output.bullets("Lab results left out", results[:_LISTED] + more)
-    output.advice("Notes", sensor.notes)
-    output.advice("Before deployment", concerns, "yellow")
+    facts = {key.replace("_", " "): value for key, value in description.summary.items() if key != "inputs"}
+    width = max(map(len, facts))
+    output.say("".join(f"{key:{width}}  {fact(value)}\n" for key, value in facts.items()))
+    _gains(description)
+
+    left_out = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in description.left_out.itertuples()]
+    if len(left_out) > _RESULTS_LISTED:
+        left_out[_RESULTS_LISTED:] = [f"and {len(left_out) - _RESULTS_LISTED} more, listed by --json"]
+    output.bullets("Lab results left out", left_out)
+    output.advice("Notes", description.sensor.notes)
 
 
-def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
+def _gains(description: "SensorDescription") -> None:
+    from softsense.intervals import Z95
     from softsense.wording import timings
 
+    sensor, gains = description.sensor, description.gains
     times = timings(sensor, gains)
 
     def named(tag: str) -> str:
@@ -59,7 +46,7 @@ def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
             named(row.Index),
             f"{row.importance:.0%}",
             f"{row.gain:+.3g}",
-            f"{1.96 * row.gain_std:.2g}",
+            f"{Z95 * row.gain_std:.2g}",
             *times.loc[row.Index],
         ]
         for row in gains.itertuples()
@@ -67,31 +54,28 @@ def _gains(sensor: "SoftSensor", gains: "pd.DataFrame") -> None:
     output.table(["Input", "Importance", "Gain", "+/- (95%)", "Dead time", "Lag"], rows)
     target = named(sensor.settings.target)
     output.say(f"\nA gain is the settled change in {target} for one unit more of that input alone.")
-    if (local := sensor.regime_gains().loc[gains.index]).shape[1] > 1:
+
+    by_regime = description.regime_gains.loc[gains.index]
+    if len(by_regime.columns) > 1:
         output.say("Those are averages. Within each regime, the gains are:\n")
-        rows = [[named(tag), *(f"{gain:+.3g}" for gain in row)] for tag, *row in local.itertuples()]
-        output.table(["Input", *(f"Regime {number}" for number in local)], rows)
-    wrong = gains[gains["contradicts"]]
-    output.bullets(
-        "Gains against expectation",
-        [
-            f"{row.Index}: {row.gain:+.3g}, where {row.expected_sign} was expected"
-            for row in wrong.itertuples()
-        ],
-        "yellow",
-    )
+        rows = [[named(tag), *(f"{gain:+.3g}" for gain in row)] for tag, *row in by_regime.itertuples()]
+        output.table(["Input", *(f"Regime {number}" for number in by_regime)], rows)
+
+    wrong_signs = [
+        f"{row.Index}: {row.gain:+.3g}, where {row.expected_sign} was expected"
+        for row in gains[gains["contradicts"]].itertuples()
+    ]
+    output.bullets("Gains against expectation", wrong_signs, "yellow")
 
 
-def backtest(result: "Backtest", as_json: bool) -> None:
-    if as_json:
-        output.as_json(result.to_dict())
-        return
+def backtest(result: "Backtest") -> None:
+    """Print the scores, the verdict and any concerns."""
     scores = result.table()
     output.say(f"{result.heading}\n", "bold")
     header = ["Method", *scores.columns]
     if output.fits(header, scores.itertuples()):
         output.table(header, scores.itertuples())
-    else:
+    else:  # A narrow terminal gets the methods' short names, with a key below.
         output.table(header, scores.set_axis(result.scores.index).itertuples())
         output.bullets("Methods", map(": ".join, result.scores["label"].items()))
     output.say(f"\n{with_flags(result.assumption)}\n\n{with_flags(result.verdict)}")
@@ -99,33 +83,26 @@ def backtest(result: "Backtest", as_json: bool) -> None:
     output.advice("Notes", result.notes)
 
 
-def replay(replay: "Replay", as_json: bool) -> None:
+def replay(summary: "ReplaySummary") -> None:
+    """Print how many rows had each status, and what became of the lab results."""
     from softsense.wording import count
 
-    estimates = replay.estimates
-    status, labs = estimates["status"].value_counts(), replay.labs["outcome"].value_counts()
-    reasons = estimates["reason"][estimates["status"] != "good"].value_counts().head(3)
-    training = int(estimates["training"].sum())
-    if as_json:
-        counts = {"status": status.to_dict(), "reasons": reasons.to_dict(), "lab_results": labs.to_dict()}
-        output.as_json({"rows": len(estimates), "training_rows": training, **counts})
-        return
-    output.say(f"{count(len(estimates), 'row')}: {_counts(status)}.")
-    if training:
-        output.say(f"{training:,} lie in the training period, so they are no test of the sensor.")
-    known = _counts(labs.rename({"repeated": "already known"}))
-    output.say(f"Lab results: {known or 'none given, so none corrected the estimates'}.")
-    output.bullets("Commonest reasons", [f"{reason} ({count(n, 'row')})" for reason, n in reasons.items()])
+    output.say(f"{count(summary.rows, 'row')}: {_counts(summary.status)}.")
+    if summary.training_rows:
+        output.say(
+            f"{summary.training_rows:,} lie in the training period, so they are no test of the sensor."
+        )
+    decisions = {"already known" if key == "repeated" else key: n for key, n in summary.lab_results.items()}
+    output.say(f"Lab results: {_counts(decisions) or 'none given, so none corrected the estimates'}.")
+    reasons = [f"{reason} ({count(n, 'row')})" for reason, n in summary.reasons.items()]
+    output.bullets("Commonest reasons", reasons)
 
 
-def written(paths: Iterable[Path | None], as_json: bool) -> None:
-    if (names := [str(path) for path in paths if path]) and not as_json:
+def written(*paths: Path | None) -> None:
+    """Name the files that the command wrote."""
+    if names := [str(path) for path in paths if path]:
         output.say(f"\nWrote {' and '.join(names)}")
 
 
-def _counts(counts: "pd.Series") -> str:
+def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-
-
-def _records(table: "pd.DataFrame") -> Any:
-    return json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))

@@ -3,11 +3,14 @@
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from softsense.cli import options, output
+
+if TYPE_CHECKING:
+    from softsense.fleet import FleetResult
 
 _HEADERS = {
     "fit": ["Method", "Results", "Left out", "Inputs", "Regimes"],
@@ -15,13 +18,15 @@ _HEADERS = {
 }
 
 
-class Action(StrEnum):
+class FleetSubcommand(StrEnum):
+    """The words that may follow `softsense fleet`."""
+
     fit = "fit"
     backtest = "backtest"
 
 
 def fleet(
-    action: Annotated[Action, typer.Argument(metavar="ACTION", help="fit or backtest.")],
+    action: Annotated[FleetSubcommand, typer.Argument(metavar="ACTION", help="fit or backtest.")],
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML file that lists the sensors.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the results.")],
     report: Annotated[bool, typer.Option("--report", help="Write a report for each sensor.")] = False,
@@ -53,17 +58,27 @@ def fleet(
     if json:
         output.as_json([asdict(result) for result in results])
     else:
-        cells = _fit_cells if action is Action.fit else _backtest_cells
-        rows = [[each.name, each.status, *(cells(each.summary) if each.summary else [])] for each in results]
-        output.table(["Sensor", "Status", *_HEADERS[action]], rows, left=(0, 1))
-        assumptions = (result.summary.get("assumption") for result in results)
-        output.advice("These scores assume", dict.fromkeys(filter(None, assumptions)))
-        concerns = (f"{each.name}: {one}" for each in results for one in each.summary.get("concerns", ()))
-        output.advice("Before deployment", concerns, "yellow")
+        _show(results, action)
         output.say(f"\nEach sensor's files are in {out}")
     for result in failed:
         output.complain(f"{result.name}: {result.error}")
     raise typer.Exit(1 if failed else 0)
+
+
+def _show(results: list["FleetResult"], action: FleetSubcommand) -> None:
+    cells = _fit_cells if action is FleetSubcommand.fit else _backtest_cells
+    rows, assumptions, concerns = [], [], []
+    for result in results:
+        row: list[object] = [result.name, result.status]
+        if result.summary:
+            row += cells(result.summary)
+        rows.append(row)
+        if assumption := result.summary.get("assumption"):
+            assumptions.append(assumption)
+        concerns += [f"{result.name}: {concern}" for concern in result.summary.get("concerns", ())]
+    output.table(["Sensor", "Status", *_HEADERS[action]], rows, left=(0, 1))
+    output.advice("These scores assume", dict.fromkeys(assumptions))
+    output.advice("Before deployment", concerns, "yellow")
 
 
 def _fit_cells(summary: dict[str, Any]) -> list[object]:
@@ -80,11 +95,12 @@ def _backtest_cells(summary: dict[str, Any]) -> list[object]:
     from softsense.wording import number, outcome, percent
 
     scores = summary["scores"]
-    ours, rivals = scores[summary["method"]], (scores.get(key) for key in ("hold", "pls+bias"))
+    own = scores[summary["method"]]
+    baselines = [scores.get(key) for key in ("hold", "pls+bias")]
     return [
         summary["scored"],
-        number(ours["rmse"]),
-        *(outcome(rival["comparison"], rival["ratio"]) if rival else "-" for rival in rivals),
-        percent(ours["coverage"]),
+        number(own["rmse"]),
+        *(outcome(each["comparison"], each["ratio"]) if each else "-" for each in baselines),
+        percent(own["coverage"]),
         len(summary["concerns"]),
     ]

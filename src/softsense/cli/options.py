@@ -79,27 +79,32 @@ _READING: dict[str, Any] = {"dayfirst": Annotated[bool | None, _DAYFIRST]} | {
 }
 
 
-def _gathered(group: str, options: dict[str, Any], command: Callable[..., None]) -> Callable[..., None]:
+def _with_option_group(
+    group: str, options: dict[str, Any], command: Callable[..., None]
+) -> Callable[..., None]:
     """Put `options` in place of a command's parameter `group`, which gets the passed ones as a dict."""
 
     @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        passed = {name: value for name in options if (value := arguments.pop(name)) is not None}
+    def wrapper(**arguments: Any) -> None:
+        values = {name: arguments.pop(name) for name in options}
+        passed = {name: value for name, value in values.items() if value is not None}
         command(**arguments, **{group: passed})
 
     flags = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in options.items()
     ]
-    own = inspect.signature(command).parameters.values()
-    every = [one for each in own for one in (flags if each.name == group else [each])]
-    with_flags.__dict__["__signature__"] = inspect.Signature(every)
-    with_flags.__annotations__ = {each.name: each.annotation for each in every}
-    return with_flags
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        parameters += flags if parameter.name == group else [parameter]
+    # Typer finds a command's options in its signature and its annotations.
+    wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
 
 
-reading_flags = functools.partial(_gathered, "read", _READING)
-training_flags = functools.partial(_gathered, "training", _TRAINING)
+reading_flags = functools.partial(_with_option_group, "read", _READING)
+training_flags = functools.partial(_with_option_group, "training", _TRAINING)
 
 
 def load_job(
@@ -110,10 +115,10 @@ def load_job(
     exclude: list[str] | None = None,
     **flags: Any,
 ) -> "Config":
-    """The config under the flags."""
+    """The settings of the config file, overridden by those of the flags."""
     from softsense.settings.config import load_config
 
-    if exclude:  # added, since replacing the list would quietly let the config's tags back in
+    if exclude:  # The lists are joined, since replacing the config's would quietly let its tags back in.
         flags["exclude"] = [*load_config(config).exclude, *exclude]
     return load_config(config, process=process or None, lab=lab or None, read=read, **flags)
 

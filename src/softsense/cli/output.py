@@ -2,18 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from softsense.cli.flags import quoted, with_flags
+from softsense.progress import Progress, silent
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-Progress = Callable[[float, str], None]
-
+# Control codes other than the line feed, and the marks that reverse the direction of text.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -21,10 +21,10 @@ def console(stderr: bool = False) -> "Console":
     """A console on the current stream. Files and pipes have no right margin."""
     from rich.console import Console
 
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = 10_000
-    return made
+    screen = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not screen.is_terminal:
+        screen.width = 10_000
+    return screen
 
 
 def plain(text: object) -> str:
@@ -88,7 +88,7 @@ def progress() -> Iterator[Progress]:
     """A `progress(fraction, what)` callback. It draws a bar on standard error if a person is watching."""
     screen = console(stderr=True)
     if not screen.is_terminal:
-        yield lambda fraction, what: None
+        yield silent
         return
     from rich import progress as bars
 

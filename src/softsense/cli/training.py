@@ -1,16 +1,11 @@
 """`fit` and `backtest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from softsense.atomic import check_kind, check_outputs
 from softsense.cli import describe, options, output
-
-if TYPE_CHECKING:
-    from softsense.scoring import Backtest
-    from softsense.settings.config import Config
 
 
 @options.reading_flags
@@ -31,27 +26,21 @@ def fit(
 
     Example: softsense fit process.csv --lab lab.csv --target phenol -o phenol.softsense
     """
+    from softsense import workflow
+
     job = options.load_job(config, process, lab, read, target=target, **training)
-    job.check_complete()
-    check_outputs([out, report], [config, *job.files])
-    check_kind(out, ".softsense")
-    check_kind(report, ".html")
     with output.progress() as progress:
-        progress(0.0, "Reading")
-        from softsense.sensor import SoftSensor
-
-        sensor = SoftSensor(config=job)
-        records = sensor.records()
-        sensor.fit(records, progress=progress)
-        if report:  # first, since it can fail, and a command that fails should replace no model
-            from softsense.report import write_report
-            from softsense.scoring import review
-
-            result = review(sensor, records, progress=progress)
-            write_report(result, report, progress)
-        sensor.save(out)
-    describe.sensor(sensor, json, result.concerns if report else ())
-    describe.written([out, report], json)
+        result = workflow.fit(job, out, report=report, config_file=config, progress=progress)
+    description = workflow.describe(result.sensor)
+    if json:
+        document = description.to_dict()
+        if result.concerns:
+            document["concerns"] = result.concerns
+        output.as_json(document)
+    else:
+        describe.sensor(description)
+        output.advice("Before deployment", result.concerns, "yellow")
+        describe.written(out, report)
 
 
 @options.reading_flags
@@ -71,22 +60,13 @@ def backtest(
 
     Example: softsense backtest process.csv --lab lab.csv --target phenol --report report.html
     """
+    from softsense import workflow
+
     job = options.load_job(config, process, lab, read, target=target, **training)
-    job.check_complete()
-    check_outputs([report], [config, *job.files])
-    check_kind(report, ".html")
-    describe.backtest(run_backtest(job, report), json)
-    describe.written([report], json)
-
-
-def run_backtest(job: "Config", report: Path | None, subtitle: str = "") -> "Backtest":
     with output.progress() as progress:
-        progress(0.0, "Reading")
-        from softsense import scoring
-
-        result = scoring.backtest(job.process, config=job, progress=progress)
-        if report:
-            from softsense.report import write_report
-
-            write_report(result, report, progress, subtitle=subtitle)
-    return result
+        result = workflow.backtest(job, report=report, config_file=config, progress=progress)
+    if json:
+        output.as_json(result.to_dict())
+    else:
+        describe.backtest(result)
+        describe.written(report)

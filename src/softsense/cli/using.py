@@ -1,11 +1,11 @@
 """`predict` and `show`: the commands that open a model file."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from softsense.atomic import check_kind, check_outputs
 from softsense.cli import describe, options, output
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file written by fit.")]
@@ -31,22 +31,16 @@ def predict(
 
     Example: softsense predict phenol.softsense process.csv --lab lab.csv -o estimates.csv
     """
-    job = options.load_job(config, process, lab, read)
-    job.check_complete(target=False)
-    check_outputs([out], [model, config, *job.files])
-    check_kind(out, ".csv")
-    with output.progress() as progress:
-        progress(0.0, "Reading")
-        from softsense.plantdata import write_csv
-        from softsense.sensor import SoftSensor
+    from softsense import workflow
 
-        sensor = SoftSensor.load(model)
-        sensor.reading = sensor.reading.model_copy(update=job.read.model_dump(exclude_unset=True))
-        replay = sensor.replay(job.process, job.lab, progress=progress)
-        progress(1.0, "Writing")
-        write_csv(replay.estimates.loc[:, "estimate":"reason"], out)
-    describe.replay(replay, json)
-    describe.written([out], json)
+    job = options.load_job(config, process, lab, read)
+    with output.progress() as progress:
+        summary = workflow.predict(model, job, out, config_file=config, progress=progress)
+    if json:
+        output.as_json(asdict(summary))
+    else:
+        describe.replay(summary)
+        describe.written(out)
 
 
 def show(model: ModelFile, json: options.Json = False) -> None:
@@ -54,6 +48,10 @@ def show(model: ModelFile, json: options.Json = False) -> None:
 
     Example: softsense show phenol.softsense
     """
-    from softsense.sensor import SoftSensor
+    from softsense import workflow
 
-    describe.sensor(SoftSensor.load(model), json)
+    description = workflow.show(model)
+    if json:
+        output.as_json(description.to_dict())
+    else:
+        describe.sensor(description)

@@ -1,5 +1,5 @@
 """Fitting or backtesting every sensor of one config, on local cores or a Dask cluster."""
 
-from softsense.fleet.run import Result, run_fleet
+from softsense.fleet.run import FleetResult, run_fleet
 
-__all__ = ["Result", "run_fleet"]
+__all__ = ["FleetResult", "run_fleet"]

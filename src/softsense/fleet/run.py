@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,14 +10,17 @@ from typing import Any, Literal
 
 from softsense.atomic import check_outputs, replacing
 from softsense.errors import SettingsError, SoftSenseError
-from softsense.fleet.task import Action, Product, Task, file_digest
+from softsense.fleet.task import FleetAction, FleetTask, PlannedTask, TaskOutput, file_digest
 from softsense.fleet.workers import on_cluster, on_cores
-from softsense.settings.config import Config
+from softsense.progress import Progress
+from softsense.settings.config import Config, Member
+
+_LONGEST_NAME = 60  # This is also the limit on a stated `name`.
 
 
 @dataclass(frozen=True)
-class Result:
-    """What became of one sensor."""
+class FleetResult:
+    """The status and the summary of one sensor after a run of the fleet."""
 
     name: str
     status: Literal["done", "unchanged", "failed"]
@@ -29,14 +31,14 @@ class Result:
 
 def run_fleet(
     config: Config,
-    action: Action,
+    action: FleetAction,
     out: str | Path,
     *,
     report: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[float, str], None] | None = None,
-) -> list[Result]:
+    progress: Progress | None = None,
+) -> list[FleetResult]:
     """Fit or backtest each of `config.sensors` into the folder `out`. Results are in the config's order.
 
     Each is written as it finishes, so a run that is cut short loses only the work in hand.
@@ -44,74 +46,96 @@ def run_fleet(
     out = Path(out)
     tasks = _tasks(config, action, report)
     out.mkdir(parents=True, exist_ok=True)
-    results, todo, digest = {}, {}, cache(file_digest)
+    results: dict[str, FleetResult] = {}
+    todo: dict[str, PlannedTask] = {}
+    digest = cache(file_digest)  # Sensors often share their files.
     for task in tasks:
         try:
-            check_outputs([_record(task, out), *(out / name for name in task.outputs)], task.member.files)
+            paths = [_record_path(task, out), *(out / name for name in task.output_names)]
+            check_outputs(paths, task.member.files)
             task.member.check_complete()
             fingerprint = task.fingerprint(digest)
         except SoftSenseError as error:
-            results[task.name] = Result(task.name, "failed", error=str(error))
+            results[task.name] = FleetResult(task.name, "failed", error=str(error))
             continue
-        if (summary := _recall(task, fingerprint, out)) is None:
-            todo[task.name] = task, fingerprint
+        if (summary := _earlier_summary(task, fingerprint, out)) is None:
+            todo[task.name] = PlannedTask(task, fingerprint)
         else:
-            results[task.name] = Result(task.name, "unchanged", summary)
+            results[task.name] = FleetResult(task.name, "unchanged", summary)
     if todo:
-        for name, product in on_cluster(todo, scheduler) if scheduler else on_cores(todo, jobs):
-            results[name] = _keep(*todo[name], product, out)
+        finished = on_cluster(todo, scheduler) if scheduler else on_cores(todo, jobs)
+        for name, output in finished:
+            results[name] = _write_output(todo[name], output, out)
             if progress:
                 progress(len(results) / len(tasks), f"{len(results)} of {len(tasks)} sensors")
     return [results[task.name] for task in tasks]
 
 
-def _tasks(config: Config, action: Action, report: bool) -> list[Task]:
+def _tasks(config: Config, action: FleetAction, report: bool) -> list[FleetTask]:
     if not config.sensors:
         raise SettingsError(
             "The config lists no sensors. Add a [[sensors]] section, with a target, for each."
         )
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, FleetTask] = {}
     members = config.members()
     for number, member in enumerate(members, 1):
-        name = member.name or re.sub(r"\W+", "-", member.target or "").strip("-")[:60] or f"sensor-{number}"
-        if name.casefold() in tasks:  # one file, on Windows
+        name = member.name or _name_from_target(member) or f"sensor-{number}"
+        if name.casefold() in tasks:  # On Windows, names that differ only in letter case are one file.
             raise SettingsError(f"Two sensors would be called {name!r}. Give each its own `name`.")
-        absolute = {key: tuple(map(Path.absolute, getattr(member, key) or ())) for key in ("process", "lab")}
-        beside = {
-            other.target for other in members if not other.lab and set(other.process) & set(member.process)
-        }
-        lab_columns = tuple(sorted(filter(None, beside - {member.target})))
-        tasks[name.casefold()] = Task(name, action, report, member.model_copy(update=absolute), lab_columns)
+        lab_columns = _other_targets(member, members)
+        tasks[name.casefold()] = FleetTask(name, action, report, _with_absolute_paths(member), lab_columns)
     return list(tasks.values())
 
 
-def _record(task: Task, out: Path) -> Path:
+def _name_from_target(member: Member) -> str:
+    return re.sub(r"\W+", "-", member.target or "").strip("-")[:_LONGEST_NAME]
+
+
+def _other_targets(member: Member, members: list[Member]) -> tuple[str, ...]:
+    """The targets of other sensors that are columns of this sensor's process files."""
+    sharing_files = [other for other in members if not other.lab and set(other.process) & set(member.process)]
+    targets = {other.target for other in sharing_files if other.target and other.target != member.target}
+    return tuple(sorted(targets))
+
+
+def _with_absolute_paths(member: Member) -> Member:
+    """A worker may have another working folder."""
+    paths = {"process": tuple(path.absolute() for path in member.process)}
+    if member.lab:
+        paths["lab"] = tuple(path.absolute() for path in member.lab)
+    return member.model_copy(update=paths)
+
+
+def _record_path(task: FleetTask, out: Path) -> Path:
+    """The JSON file that holds a task's summary, its fingerprint and the hashes of its files."""
     return out / f"{task.name}.{task.action}.json"
 
 
-def _recall(task: Task, fingerprint: str, out: Path) -> dict[str, Any] | None:
+def _earlier_summary(task: FleetTask, fingerprint: str, out: Path) -> dict[str, Any] | None:
     """The summary of an earlier run of the same work, if its outputs are still as it left them."""
     try:
-        record = json.loads(_record(task, out).read_bytes())
-        intact = all(record["files"][name] == file_digest(out / name) for name in task.outputs)
+        record = json.loads(_record_path(task, out).read_bytes())
+        intact = all(record["files"][name] == file_digest(out / name) for name in task.output_names)
         return dict(record["summary"]) if intact and record["fingerprint"] == fingerprint else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
-def _keep(task: Task, fingerprint: str, product: Product, out: Path) -> Result:
-    if product.error is not None:
-        return Result(task.name, "failed", error=product.error)
-    files = {name: product.files[name] for name in task.outputs}
+def _write_output(planned: PlannedTask, output: TaskOutput, out: Path) -> FleetResult:
+    task = planned.task
+    if output.error is not None:
+        return FleetResult(task.name, "failed", error=output.error)
+    files = {name: output.files[name] for name in task.output_names}
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    record = {"summary": product.summary, "fingerprint": fingerprint, "files": digests}
-    files[_record(task, out).name] = json.dumps(record, indent=2).encode()  # last, as it vouches for the rest
+    record = {"summary": output.summary, "fingerprint": planned.fingerprint, "files": digests}
+    # The record is written last, because a rerun takes it as proof that the other files are complete.
+    files[_record_path(task, out).name] = json.dumps(record, indent=2).encode()
     try:
         for name, data in files.items():
             with replacing(out / name) as temporary:
                 temporary.write_bytes(data)
-        if not task.report:  # one left by an earlier run would describe another model
+        if not task.report:  # A report left by an earlier run would describe another model.
             (out / task.report_name).unlink(missing_ok=True)
     except (SoftSenseError, OSError) as error:
-        return Result(task.name, "failed", error=str(error))
-    return Result(task.name, "done", product.summary)
+        return FleetResult(task.name, "failed", error=str(error))
+    return FleetResult(task.name, "done", output.summary)

@@ -9,20 +9,23 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 import softsense
+from softsense import workflow
 from softsense.errors import DataError, SettingsError, SoftSenseError
 from softsense.names import fold
-from softsense.settings.config import Member
+from softsense.settings.config import Job, Member
 
 if TYPE_CHECKING:
     from softsense.plantdata import Export
 
-Action = Literal["fit", "backtest"]
+FleetAction = Literal["fit", "backtest"]
 
 
 @dataclass(frozen=True)
-class Task:
+class FleetTask:
+    """One sensor to fit or backtest."""
+
     name: str
-    action: Action
+    action: FleetAction
     report: bool
     member: Member
     """Its settings, with absolute paths."""
@@ -30,13 +33,22 @@ class Task:
     """The other sensors' targets in its process files: lab results, and so not known in time."""
 
     @property
+    def model_name(self) -> str:
+        return f"{self.name}.softsense"
+
+    @property
     def report_name(self) -> str:
         return f"{self.name}.{self.action}.html"
 
     @property
-    def outputs(self) -> list[str]:
+    def output_names(self) -> list[str]:
         """The names of the files that it makes."""
-        return [f"{self.name}.softsense"] * (self.action == "fit") + [self.report_name] * self.report
+        names = []
+        if self.action == "fit":
+            names.append(self.model_name)
+        if self.report:
+            names.append(self.report_name)
+        return names
 
     def fingerprint(self, digest: Callable[[Path], str]) -> str:
         """A hash of all that decides the result: settings, the files' contents and the program's version."""
@@ -47,7 +59,15 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Product:
+class PlannedTask:
+    """A task to run, with the fingerprint that its settings and files had when the run began."""
+
+    task: FleetTask
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class TaskOutput:
     """What a worker sends back: a summary and the output files, or the reason why not."""
 
     summary: dict[str, Any] = field(default_factory=dict)
@@ -56,6 +76,7 @@ class Product:
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 hash of a file's contents."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -63,23 +84,25 @@ def file_digest(path: Path) -> str:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def work(task: Task, fingerprint: str) -> Product:
-    """Do `task`, and never raise: one sensor's failure must not stop the rest."""
+def run_task(planned: PlannedTask) -> TaskOutput:
+    """Do a task, and never raise: one sensor's failure must not stop the rest."""
+    task = planned.task
     try:
         with TemporaryDirectory() as folder:
-            paths = [Path(folder, name) for name in task.outputs]
-            summary = _compute(task, *_read(task, fingerprint), paths)
-            return Product(summary, {path.name: path.read_bytes() for path in paths})
+            process, lab = _read(task, planned.fingerprint)
+            summary = _fit_or_backtest(task, process, lab, Path(folder))
+            return TaskOutput(summary, {name: Path(folder, name).read_bytes() for name in task.output_names})
     except SoftSenseError as error:
-        return Product(error=str(error))
+        return TaskOutput(error=str(error))
     except Exception as error:
-        return Product(error=f"Unexpected {type(error).__name__}: {error}")
+        return TaskOutput(error=f"Unexpected {type(error).__name__}: {error}")
 
 
 _last_read: dict[str, tuple[object, "Export"]] = {}
+"""For each role, the export that this worker read last, after the files and settings that it came from."""
 
 
-def _read(task: Task, fingerprint: str) -> tuple["Export", "Export | None"]:
+def _read(task: FleetTask, fingerprint: str) -> tuple["Export", "Export | None"]:
     from softsense.plantdata import read_export
 
     member = task.member
@@ -92,33 +115,34 @@ def _read(task: Task, fingerprint: str) -> tuple["Export", "Export | None"]:
     def read(files: tuple[Path, ...], role: Literal["process", "lab"]) -> "Export":
         # The sensors of one unit share their exports, which can take longer to read than to fit.
         key = [(file, digests[file]) for file in files], member.read
-        last = _last_read.get(role)
-        if last is None or last[0] != key:
-            last = _last_read[role] = key, read_export(files, member.read, role=role)
-        return last[1]
+        last_key, export = _last_read.get(role, (None, None))
+        if export is None or last_key != key:
+            export = read_export(files, member.read, role=role)
+            _last_read[role] = key, export
+        return export
 
-    return read(member.process, "process"), read(member.lab, "lab") if member.lab else None
+    process = read(member.process, "process")
+    lab = read(member.lab, "lab") if member.lab else None
+    return process, lab
 
 
-def _compute(task: Task, process: "Export", lab: "Export | None", paths: list[Path]) -> dict[str, Any]:
-    from softsense.scoring import backtest, review
-    from softsense.sensor import SoftSensor
+def _fit_or_backtest(
+    task: FleetTask, process: "Export", lab: "Export | None", folder: Path
+) -> dict[str, Any]:
+    """Write the task's files into `folder`, and return its summary."""
+    member = task.member
+    barred = set(map(fold, task.lab_columns)) - set(map(fold, member.include or ()))
+    other_targets = [name for name in process.table.columns if fold(name) in barred]
+    settings = member.model_dump(exclude={"name"}, exclude_unset=True)
+    if other_targets:
+        settings["exclude"] = (*member.exclude, *other_targets)
+    job = Job.parse(settings)
 
-    settings = task.member.sensor()
-    barred = set(map(fold, task.lab_columns)) - set(map(fold, settings.include or ()))
-    if leaks := [name for name in process.table.columns if fold(name) in barred]:
-        settings = settings.model_copy(update={"exclude": (*settings.exclude, *leaks)})
+    report = folder / task.report_name if task.report else None
     if task.action == "fit":
-        sensor = SoftSensor(config=settings).fit(process, lab)
-        sensor.save(paths[0])
-        result = review(sensor, process, lab) if task.report else None
+        sensor = workflow.fit(job, folder / task.model_name, report=report, process=process, lab=lab).sensor
         summary = sensor.summary() | {"notes": list(sensor.notes)}
     else:
-        result = backtest(process, lab, config=settings)
-        summary = result.to_dict()
-    summary["notes"] += [f"{name} is not used: it is another sensor's lab result." for name in leaks]
-    if task.report and result is not None:
-        from softsense.report import write_report
-
-        write_report(result, paths[-1])
+        summary = workflow.backtest(job, report=report, process=process, lab=lab).to_dict()
+    summary["notes"] += [f"{name} is not used: it is another sensor's lab result." for name in other_targets]
     return summary

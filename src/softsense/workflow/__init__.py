@@ -1,0 +1,30 @@
+"""The steps of the job, from exports to a saved sensor, as calls that any user interface can make.
+
+Each call checks its output files before any long work, writes them whole or not at all, prints nothing, and
+returns a result object. It imports the heavy parts of the library only once those checks have passed, so that
+a mistake is reported at once and no step waits for a package that it does not use.
+"""
+
+from softsense.workflow.demo import DemoResult, run_demo
+from softsense.workflow.description import SensorDescription, describe, show
+from softsense.workflow.inspection import Inspection, inspect
+from softsense.workflow.prediction import ReplaySummary, predict
+from softsense.workflow.starter import check_starter_config, write_starter_config
+from softsense.workflow.training import FitResult, backtest, fit
+
+__all__ = [
+    "DemoResult",
+    "FitResult",
+    "Inspection",
+    "ReplaySummary",
+    "SensorDescription",
+    "backtest",
+    "check_starter_config",
+    "describe",
+    "fit",
+    "inspect",
+    "predict",
+    "run_demo",
+    "show",
+    "write_starter_config",
+]

@@ -1,0 +1,54 @@
+"""What a trained sensor learned, gathered for display."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from softsense.sensor import SoftSensor
+
+
+@dataclass(frozen=True)
+class SensorDescription:
+    """A trained sensor, with the results of its methods of the same names."""
+
+    sensor: SoftSensor
+    summary: dict[str, Any]
+    gains: pd.DataFrame
+    regime_gains: pd.DataFrame
+    left_out: pd.DataFrame
+
+    def to_dict(self) -> dict[str, Any]:
+        """The description as plain values, ready for JSON."""
+        return self.summary | {
+            "units": self.sensor.units,
+            "gains": _plain_rows(self.gains.reset_index()),
+            "regime_gains": self.regime_gains.T.to_dict("list"),
+            "results_left_out": _plain_rows(self.left_out),
+            "notes": self.sensor.notes,
+            "settings": self.sensor.settings.model_dump(mode="json", exclude_defaults=True),
+        }
+
+
+def describe(sensor: SoftSensor) -> SensorDescription:
+    """What a trained sensor learned."""
+    return SensorDescription(
+        sensor, sensor.summary(), sensor.gains(), sensor.regime_gains(), sensor.left_out()
+    )
+
+
+def show(model: Path) -> SensorDescription:
+    """What the sensor in a model file learned."""
+    from softsense.sensor import SoftSensor
+
+    return describe(SoftSensor.load(model))
+
+
+def _plain_rows(table: pd.DataFrame) -> Any:
+    """A dict for each row, with times as text and None for NaN."""
+    return json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))

@@ -1,0 +1,81 @@
+"""Reading exports to see what is understood of them, before anything is trained on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from softsense.errors import DataError
+from softsense.names import find_name
+from softsense.settings.config import Job
+
+if TYPE_CHECKING:
+    from softsense.plantdata import Export
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """The files of a job as they were read."""
+
+    job: Job
+    process: list[Export]
+    """The process histories. Files with the same tags are joined into one."""
+    lab: list[Export]
+    """The files that were named as the lab's or, if none was, those that are laid out as lab results."""
+    summaries: list[dict[str, Any]]
+    """The layout, period, gaps and tags of each export, ready for JSON."""
+
+    def target_column(self) -> str | None:
+        """The job's target as the files spell it. It is an error if they do not have it."""
+        if not self.job.target:
+            return None
+        tags = [tag["name"] for summary in self.summaries for tag in summary["tags"]]
+        return find_name(self.job.target, tags, ", ".join(map(str, self.job.files)))
+
+    def check(self) -> None:
+        """Raise an error if the lab's times do not fit the history, or the target is not there.
+
+        This is a step of its own, so that the summaries can be shown first. They often explain the error.
+        """
+        from softsense.plantdata import align_lab
+
+        if self.job.lab and self.process:
+            align_lab(self.process[0], self.lab[0])
+        self.target_column()
+
+
+def inspect(job: Job) -> Inspection:
+    """Read and summarise the files of `job`, which needs no target."""
+    from softsense.plantdata import read_export, summarise
+
+    if job.lab:
+        process = [read_export(job.process, job.read, role="process")] if job.process else []
+        lab = [read_export(job.lab, job.read, role="lab")]
+        exports = process + lab
+    else:
+        exports = _read_unsorted(job)
+        lab = [export for export in exports if export.layout.startswith("lab")]
+        process = [export for export in exports if not export.layout.startswith("lab")]
+    return Inspection(job, process, lab, [summarise(export) for export in exports])
+
+
+def _read_unsorted(job: Job) -> list[Export]:
+    """Read files that may be of either kind: as one export if they share tags, or else one for each set."""
+    from softsense.plantdata import read_export
+
+    if len(job.process) == 1:
+        return [read_export(job.process, job.read)]
+    try:
+        separate = [read_export(path, job.read) for path in job.process]
+    except DataError:  # A file of one day may need the others to show whether the day or the month is first.
+        return [read_export(job.process, job.read)]
+    if not any(set(export.table).isdisjoint(separate[0].table) for export in separate):
+        return [read_export(job.process, job.read)]
+
+    by_tags: dict[frozenset[str], list[Export]] = {}
+    for export in separate:
+        by_tags.setdefault(frozenset(export.table), []).append(export)
+    return [
+        read_export([export.files[0] for export in group], job.read) if len(group) > 1 else group[0]
+        for group in by_tags.values()
+    ]

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or not there."""
+"""Checking where a file is to go, and writing it so that it is either whole or not there."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ _KINDS = {
     "a model": (".softsense",),
     "a web page": (".html", ".htm"),
 }
+_KIND_OF_SUFFIX = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
 
 
 def check_kind(path: str | Path | None, like: str) -> None:
@@ -23,10 +24,13 @@ def check_kind(path: str | Path | None, like: str) -> None:
 
     No program would open the result, and a file that has that name already is somebody's data.
     """
-    kinds = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
-    if path and (named := kinds.get(Path(path).suffix.lower(), kinds[like])) != kinds[like]:
+    if not path:
+        return
+    wanted = _KIND_OF_SUFFIX[like]
+    named = _KIND_OF_SUFFIX.get(Path(path).suffix.lower(), wanted)
+    if named != wanted:
         raise SettingsError(
-            f"Will not write {kinds[like]} to {path}, which is the name of {named}. End the name in {like}."
+            f"Will not write {wanted} to {path}, which is the name of {named}. End the name in {like}."
         )
 
 
@@ -36,13 +40,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     for path in filter(None, outputs):
         _check_writable(path)
         for other, role in taken.items():
-            if (
-                path.samefile(other)
-                if path.exists() and other.exists()
-                else os.path.realpath(path) == os.path.realpath(other)
-            ):
+            if _same_file(path, other):
                 raise SettingsError(f"Will not write {path}: it is also {role}. Choose another name.")
         taken[path] = "another output"
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _check_writable(path: Path) -> None:
@@ -61,7 +67,7 @@ def replacing(path: str | Path, like: str | None = None) -> Iterator[Path]:
     """
     if like:
         check_kind(path, like)
-    final = Path(os.path.realpath(path))  # through a link, not over it
+    final = Path(os.path.realpath(path))  # A link is kept, and the file that it points to is replaced.
     temporary = final.parent / f".{os.urandom(6).hex()}.part{final.suffix}"
     try:
         _check_writable(Path(path))
@@ -73,12 +79,12 @@ def replacing(path: str | Path, like: str | None = None) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(final)
     except OSError as error:
-        cure = (
+        advice = (
             "Close any program that has it open, or choose another place."
             if isinstance(error, PermissionError)
             else "Mend that, or choose another place."
         )
-        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. {cure}") from error
+        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. {advice}") from error
     finally:
         with suppress(OSError):
             temporary.unlink()

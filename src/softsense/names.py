@@ -7,6 +7,17 @@ from unicodedata import normalize
 
 from softsense.errors import DataError
 
+# The parts of a unit's spelling that do not change its meaning.
+_UNIT_SPELLING = re.compile(
+    r"""deg(rees?)?
+    | ^o(?=[cf]$)       # the letter o in place of a degree sign
+    | (?<=h)r           # the r of hr
+    | (?!-\d)[^\w/%]    # spaces and signs, other than a slash, a percent sign and the minus of an exponent
+    """,
+    re.VERBOSE,
+)
+_NAMES_LISTED = 12  # An export can have thousands of columns, and a message should fit on a few lines.
+
 
 def fold(name: object) -> str:
     """A name without its letter case and stray spaces, for comparing."""
@@ -15,11 +26,11 @@ def fold(name: object) -> str:
 
 def same_unit(one: str, other: str) -> bool:
     """Whether two spellings mean one unit, as "deg C" and "°C" do, or "m3/hr" and "m³/h"."""
-    a, b = (
-        re.sub(r"deg(rees?)?|^o(?=[cf]$)|(?<=h)r|(?!-\d)[^\w/%]", "", normalize("NFKC", unit).casefold())
-        for unit in (one, other)
-    )
-    return a == b
+    return _bare_unit(one) == _bare_unit(other)
+
+
+def _bare_unit(unit: str) -> str:
+    return _UNIT_SPELLING.sub("", normalize("NFKC", unit).casefold())
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -36,9 +47,12 @@ def find_name(wanted: str, names: Iterable[str], where: str, taken: Iterable[str
         folded[fold(name)] = name
     if fold(wanted) in folded:
         return folded[fold(wanted)]
-    if near := get_close_matches(fold(wanted), folded.keys() - map(fold, taken), n=3, cutoff=0.5):
+    free = folded.keys() - map(fold, taken)
+    if near := get_close_matches(fold(wanted), free, n=3, cutoff=0.5):
         hint = f"Did you mean {' or '.join(repr(folded[key]) for key in near)}?"
     else:
         shown = [repr(name) for name in folded.values()]
-        hint = f"It has {', '.join(shown[:12]) or 'none'}{', ...' * (len(shown) > 12)}."
+        if len(shown) > _NAMES_LISTED:
+            shown[_NAMES_LISTED:] = ["..."]
+        hint = f"It has {', '.join(shown) or 'none'}."
     raise DataError(f"There is no column {wanted!r} in {where}. {hint}")

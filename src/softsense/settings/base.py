@@ -10,21 +10,26 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from softsense.errors import SettingsError
 
 _SECONDS = {
-    **dict.fromkeys(["ms"], 0.001),
+    "ms": 0.001,
     **dict.fromkeys(["s", "sec", "second", "seconds"], 1.0),
     **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
     **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
     **dict.fromkeys(["d", "day", "days"], 86400.0),
     **dict.fromkeys(["w", "week", "weeks"], 604800.0),
 }
-_PART = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
-_LONGEST = 3650 * 86400
+_NUMBER_AND_UNIT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+_LONGEST = 3650 * 86400  # Ten years. A longer duration is a typing mistake, and could overflow a tick.
+_PLAIN_PROBLEMS = {
+    "extra_forbidden": "no such setting. Check its spelling, and the [section] above it",
+    "missing": "this setting is needed",
+}
+"""Our words for the kinds of error that pydantic words for programmers."""
 
 
 def seconds(text: str) -> float:
     """The length of a duration such as '90s', '4h' or '1h 30min'."""
     clean = text.strip().lower()
-    parts = re.findall(_PART, clean) if re.fullmatch(f"(?:{_PART})+", clean) else []
+    parts = re.findall(_NUMBER_AND_UNIT, clean) if re.fullmatch(f"(?:{_NUMBER_AND_UNIT})+", clean) else []
     if not parts or any(unit not in _SECONDS for _, unit in parts):
         raise ValueError(f"{text!r} is not a duration. Write it like '30s', '6min', '4h' or '2d'")
     total = sum(float(number) * _SECONDS[unit] for number, unit in parts)
@@ -48,10 +53,12 @@ def _duration(value: object) -> str:
 
 
 def _span(value: object) -> int | str:
-    return int(str(value)) if re.fullmatch(r"\s*\d{1,9}\s*", str(value)) else _duration(value)
+    is_row_count = re.fullmatch(r"\s*\d{1,9}\s*", str(value))
+    return int(str(value)) if is_row_count else _duration(value)
 
 
 Duration = Annotated[str, BeforeValidator(_duration)]
+"""A length of time, such as `"4h"`."""
 Span = Annotated[int | str, BeforeValidator(_span)]
 """A duration, or a count of rows for data that has no clock."""
 
@@ -73,8 +80,6 @@ class Section(BaseModel):
             key = ".".join(map(str, fault["loc"]))
             if key and not where:  # A fault in a file is mended there, and not by a flag or a field.
                 key = f"`{key}`"
-            cure = {
-                "extra_forbidden": "no such setting. Check its spelling, and the [section] above it",
-                "missing": "this setting is needed",
-            }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-            raise SettingsError(": ".join(filter(None, [where, key, cure.rstrip(".")])) + ".") from None
+            problem = _PLAIN_PROBLEMS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+            parts = [part for part in (where, key, problem.rstrip(".")) if part]
+            raise SettingsError(": ".join(parts) + ".") from None

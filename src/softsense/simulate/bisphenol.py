@@ -10,8 +10,17 @@ plant.
 import numpy as np
 import pandas as pd
 
-from softsense.simulate.plant import Plant, sample, timeline
-from softsense.simulate.signals import Signal, campaigns, delayed, lagged, moves, noise, ramped, wander
+from softsense.simulate.plant import Plant, lab_table, row_times
+from softsense.simulate.signals import (
+    Signal,
+    campaigns,
+    delayed,
+    disturbance,
+    lagged,
+    noise,
+    ramped,
+    set_point_steps,
+)
 
 PERIOD = "5min"
 HOUR = 12.0  # rows
@@ -34,33 +43,36 @@ def reactor(seed: int = 0, days: float = 60) -> Plant:
     The catalyst's age, and the water and recycled product in the phenol feed, are not measured.
     """
     rng = np.random.default_rng(seed)
-    times = timeline(days, PERIOD)
+    times = row_times(days, PERIOD)
     n = len(times)
     age = np.arange(n) % CATALYST_CYCLE / CATALYST_CYCLE
 
     def controlled(spread: float) -> Signal:
-        return lagged(spread * (moves(rng, n, 10 * HOUR) + 0.5 * wander(rng, n, 2 * HOUR)), HOUR / 6)
+        """How a controlled variable departs from its operating point: operators' moves, and disturbances."""
+        departure = set_point_steps(rng, n, 10 * HOUR) + 0.5 * disturbance(rng, n, 2 * HOUR)
+        return lagged(spread * departure, HOUR / 6)
 
     points = OPERATING_POINTS[campaigns(rng, n, len(OPERATING_POINTS), 4 * DAY)]
-    load, ratio, warmth = (ramped(column, 3 * HOUR) for column in points.T)
+    load, ratio, inlet_set_point = (ramped(column, 3 * HOUR) for column in points.T)
     phenol_flow = load * (1 + controlled(0.02))
     acetone_flow = load * ratio * (1 + controlled(0.04))
-    inlet = warmth + 4 * age + controlled(0.8)  # operators make up for an ageing catalyst with heat
+    inlet = inlet_set_point + 4 * age + controlled(0.8)  # Operators offset an ageing catalyst with heat.
 
+    # From here on, phenol, water and acetone are mass fractions.
     flow = phenol_flow + acetone_flow
-    phenol = phenol_flow / flow * (0.93 + 0.003 * wander(rng, n, 3 * DAY))
-    water = 0.004 * np.exp(0.2 * wander(rng, n, DAY))
+    phenol = phenol_flow / flow * (0.93 + 0.003 * disturbance(rng, n, 3 * DAY))
+    water = 0.004 * np.exp(0.2 * disturbance(rng, n, DAY))
     acetone, temperature = acetone_flow / flow, inlet
     beds = []
     for bed in range(6):
-        activity = np.exp(-age * (1.2 - 0.15 * bed))  # poisons reach the first beds first
+        activity = np.exp(-age * (1.2 - 0.15 * bed))  # Poisons reach the first beds first.
         arrhenius = np.exp(ACTIVATION * (1 / 338.15 - 1 / (temperature + 273.15)))
         converted = acetone * -np.expm1(-RATE * activity * arrhenius / (1 + INHIBITION * water) / flow)
         acetone, phenol, water = (
             _through_bed(fraction + converted * mass / ACETONE, lag=HOUR / 10)
             for fraction, mass in [(acetone, -ACETONE), (phenol, -2 * PHENOL), (water, WATER)]
         )
-        temperature = _through_bed(temperature + HEAT_RISE * converted, lag=HOUR / 5)  # resin stores heat
+        temperature = _through_bed(temperature + HEAT_RISE * converted, lag=HOUR / 5)  # Resin stores heat.
         beds.append(temperature)
 
     process = pd.DataFrame(
@@ -74,7 +86,7 @@ def reactor(seed: int = 0, days: float = 60) -> Plant:
         index=times,
     )
     truth = pd.Series(100 * phenol, index=times, name="phenol")
-    lab = sample(rng, truth, every=4 * HOUR, delay=2 * 3600, error=0.15, irregular=True)
+    lab = lab_table(rng, truth, every=4 * HOUR, delay=2 * 3600, error=0.15, irregular=True)
     return Plant(process, lab.round({"phenol": 2}), truth)
 
 

@@ -8,16 +8,19 @@ from numpy.random import Generator
 
 from softsense.settings.base import seconds
 from softsense.simulate import signals
-from softsense.simulate.plant import Plant, sample, timeline
+from softsense.simulate.plant import Plant, lab_table, row_times
 from softsense.simulate.signals import Signal
 
 TARGET = "quality"
-_LEVEL = 50.0
-_KINDS = [("TI", 180.0, 3.0), ("FI", 1200.0, 60.0), ("PI", 6.0, 0.15), ("LI", 55.0, 5.0)]  # level, spread
+_LEVEL = 50.0  # The mean of the target: far from zero, so that relative errors are defined.
+# The prefix, the usual level and the usual spread of a temperature, a flow, a pressure and a tank level.
+_KINDS = [("TI", 180.0, 3.0), ("FI", 1200.0, 60.0), ("PI", 6.0, 0.15), ("LI", 55.0, 5.0)]
 
 
 @dataclass(frozen=True, eq=False)
 class LinearPlant(Plant):
+    """A simulated plant with one set of gains, and the true dynamics of its tags."""
+
     gains: pd.Series
     """Units of the target per unit of each tag, at steady state. Zero for a tag that does not matter."""
     dead_times: pd.Series
@@ -28,6 +31,8 @@ class LinearPlant(Plant):
 
 @dataclass(frozen=True, eq=False)
 class GradedPlant(Plant):
+    """A simulated plant that makes several grades, each with its own gains."""
+
     grade: pd.Series
     """The grade being made at each row, from 0. It changes as the ramp to the new grade starts."""
     gains: pd.DataFrame
@@ -53,26 +58,28 @@ def linear_plant(
     with the target.
     """
     rng = np.random.default_rng(seed)
-    times, step = timeline(days, period), seconds(period)
-    n, longest = len(times), seconds(max_dead_time) / step
+    times, step = row_times(days, period), seconds(period)
+    n = len(times)
+    longest = seconds(max_dead_time) / step  # The longest dead time, in rows.
     names, levels, spreads = _tags(rng, n_tags)
     relevant = np.sort(rng.choice(n_tags, n_relevant, replace=False))
-    effects = np.zeros(n_tags)
-    effects[relevant] = rng.choice([-1, 1], n_relevant) * rng.uniform(0.5, 1.5, n_relevant) / n_relevant**0.5
+    scaled_gains = np.zeros(n_tags)  # These are gains per standard deviation of each tag.
+    signs = rng.choice([-1, 1], n_relevant)
+    scaled_gains[relevant] = signs * rng.uniform(0.5, 1.5, n_relevant) / n_relevant**0.5
     dead_times = np.floor(rng.uniform(0, longest + 1, n_relevant)).clip(max=longest)
     lags = np.maximum(1, longest * rng.uniform(0.1, 0.5, n_relevant))
 
     inputs = _inputs(rng, n, n_tags, hour=3600 / step)
-    quality = _LEVEL + drift * signals.wander(rng, n, 5 * 86400 / step)
+    quality = _LEVEL + drift * signals.disturbance(rng, n, 5 * 86400 / step)
     for tag, dead_time, lag in zip(relevant, dead_times, lags, strict=True):
-        quality += effects[tag] * signals.lagged(signals.delayed(inputs[tag], dead_time), lag)
+        quality += scaled_gains[tag] * signals.lagged(signals.delayed(inputs[tag], dead_time), lag)
 
     truth = pd.Series(quality, index=times, name=TARGET)
     return LinearPlant(
         process=_measure(rng, inputs, levels, spreads, names, times),
-        lab=sample(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
+        lab=lab_table(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
         truth=truth,
-        gains=pd.Series(effects / spreads, index=names),
+        gains=pd.Series(scaled_gains / spreads, index=names),
         dead_times=pd.Series(dead_times * step, index=names[relevant]),
         lags=pd.Series(lags * step, index=names[relevant]),
     )
@@ -102,13 +109,15 @@ def graded_plant(
     along a straight `ramp`.
     """
     rng = np.random.default_rng(seed)
-    times, step = timeline(days, period), seconds(period)
-    n, longest = len(times), seconds(max_dead_time) / step
+    times, step = row_times(days, period), seconds(period)
+    n = len(times)
+    longest = seconds(max_dead_time) / step  # The longest dead time, in rows.
     names, levels, spreads = _tags(rng, n_tags)
     relevant = np.sort(rng.choice(n_tags, n_relevant, replace=False))
+    # A tag's gain is positive in about half of the grades, and negative in the rest.
     signs = [rng.permutation(np.resize([1, -1], n_grades)) * rng.choice([-1, 1]) for _ in relevant]
-    effects = np.zeros((n_grades, n_tags))
-    effects[:, relevant] = (
+    scaled_gains = np.zeros((n_grades, n_tags))
+    scaled_gains[:, relevant] = (
         np.transpose(signs) * rng.uniform(0.4, 1.8, (n_grades, n_relevant)) / n_relevant**0.5
     )
     grade = signals.campaigns(rng, n, n_grades, seconds(campaign) / step)
@@ -120,20 +129,21 @@ def graded_plant(
         return by_grade(apart * (rng.permutation(n_grades) - (n_grades - 1) / 2))
 
     inputs = _inputs(rng, n, n_tags, hour=3600 / step)
-    quality = _LEVEL + set_points(2.0) + drift * signals.wander(rng, n, 5 * 86400 / step)
+    quality = _LEVEL + set_points(2.0) + drift * signals.disturbance(rng, n, 5 * 86400 / step)
     for tag in relevant:
         response = signals.delayed(inputs[tag], rng.uniform(0, longest))
-        quality += by_grade(effects[:, tag]) * signals.lagged(response, longest * rng.uniform(0.1, 0.5))
-    for tag in (np.setdiff1d(range(n_tags), relevant) if idle_marks else relevant)[:2]:
+        quality += by_grade(scaled_gains[:, tag]) * signals.lagged(response, longest * rng.uniform(0.1, 0.5))
+    grade_tags = np.setdiff1d(range(n_tags), relevant) if idle_marks else relevant
+    for tag in grade_tags[:2]:
         inputs[tag] += set_points(5.0)
 
     truth = pd.Series(quality, index=times, name=TARGET)
     return GradedPlant(
         process=_measure(rng, inputs, levels, spreads, names, times),
-        lab=sample(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
+        lab=lab_table(rng, truth, seconds(lab_every) / step, seconds(lab_delay), noise),
         truth=truth,
         grade=pd.Series(grade, index=times, name="grade"),
-        gains=pd.DataFrame(effects / spreads, columns=names).rename_axis("grade"),
+        gains=pd.DataFrame(scaled_gains / spreads, columns=names).rename_axis("grade"),
     )
 
 
@@ -146,12 +156,12 @@ def _tags(rng: Generator, n_tags: int) -> tuple[pd.Index, Signal, Signal]:
 
 def _inputs(rng: Generator, n: int, n_tags: int, hour: float) -> Signal:
     """(n_tags, n), of variance near 1: a share of the plant's load, set-point moves, and disturbances."""
-    load = signals.lagged(signals.moves(rng, n, 36 * hour), hour / 2)
+    load = signals.lagged(signals.set_point_steps(rng, n, 36 * hour), hour / 2)
     inputs = np.empty((n_tags, n))
     for tag in range(n_tags):
         share = rng.uniform(0.3, 0.7) * rng.choice([-1, 1])
-        own = 0.8 * signals.moves(rng, n, rng.uniform(4, 12) * hour)
-        own += 0.6 * signals.wander(rng, n, rng.uniform(1, 4) * hour)
+        own = 0.8 * signals.set_point_steps(rng, n, rng.uniform(4, 12) * hour)
+        own += 0.6 * signals.disturbance(rng, n, rng.uniform(1, 4) * hour)
         inputs[tag] = share * load + np.sqrt(1 - share**2) * signals.lagged(own, hour / 12)
     return inputs
 

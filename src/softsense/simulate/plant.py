@@ -25,10 +25,11 @@ class Plant:
 
     @property
     def target(self) -> str:
+        """The name of the quality."""
         return str(self.truth.name)
 
 
-def timeline(days: float, period: str) -> pd.DatetimeIndex:
+def row_times(days: float, period: str) -> pd.DatetimeIndex:
     """The times of the process rows."""
     step = seconds(period)
     return pd.date_range(
@@ -36,21 +37,24 @@ def timeline(days: float, period: str) -> pd.DatetimeIndex:
     )
 
 
-def sample(
+def lab_table(
     rng: Generator, truth: pd.Series, every: float, delay: float, error: float, irregular: bool = False
 ) -> pd.DataFrame:
-    """The lab's view of `truth`: a sample once in `every` rows, reported `delay` seconds later.
+    """Lab results for `truth`: a sample once in `every` rows, reported `delay` seconds later.
 
     If `irregular`, samples are taken up to a tenth of the interval late, and the delay varies by about a
     quarter.
     """
     n = int(np.ceil(len(truth) / every))
-    late = rng.spawn(1)[0].uniform(0, 0.1 * irregular, n)
+    latest, delay_spread = (0.1, 0.25) if irregular else (0.0, 0.0)
+    late = rng.spawn(1)[0].uniform(0, latest, n)
     rows = np.unique(np.round((np.arange(n) + late) * every).astype(np.int64))
     rows = rows[rows < len(truth)]
-    waits = delay * np.exp(0.25 * irregular * signals.noise(rng, len(rows)))
+    delays = delay * np.exp(delay_spread * signals.noise(rng, len(rows)))
+    if irregular:
+        delays = np.round(delays / 60) * 60
     taken = truth.iloc[rows]
     lab = (taken + error * signals.noise(rng, len(rows))).to_frame()
-    lab["reported_at"] = taken.index + pd.to_timedelta(np.round(waits / 60) * 60 if irregular else waits, "s")
+    lab["reported_at"] = taken.index + pd.to_timedelta(delays, "s")
     lab["sample_id"] = [f"S{number + 1:05d}" for number in range(len(rows))]
     return lab

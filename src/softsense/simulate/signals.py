@@ -13,8 +13,8 @@ Signal = NDArray[np.float64]
 
 def lagged(signal: Signal, lag: float) -> Signal:
     """A first-order lag that starts at rest."""
-    keep = np.exp(-1 / lag) if lag > 0 else 0.0
-    response: Signal = lfilter([1 - keep], [1, -keep], signal - signal[0]) + signal[0]
+    decay = np.exp(-1 / lag) if lag > 0 else 0.0
+    response: Signal = lfilter([1 - decay], [1, -decay], signal - signal[0]) + signal[0]
     return response
 
 
@@ -29,19 +29,19 @@ def noise(rng: Generator, n: int) -> Signal:
     return rng.spawn(1)[0].standard_normal(n)
 
 
-def wander(rng: Generator, n: int, memory: float) -> Signal:
-    """A disturbance of unit variance that forgets its past over `memory` (Ornstein-Uhlenbeck)."""
-    keep = np.exp(-1 / memory)
-    shocks = noise(rng, n)
-    shocks[1:] *= np.sqrt(1 - keep**2)
-    path: Signal = lfilter([1.0], [1, -keep], shocks)
+def disturbance(rng: Generator, n: int, time_constant: float) -> Signal:
+    """An Ornstein-Uhlenbeck process of unit variance, whose autocorrelation decays with `time_constant`."""
+    decay = np.exp(-1 / time_constant)
+    innovations = noise(rng, n)
+    innovations[1:] *= np.sqrt(1 - decay**2)
+    path: Signal = lfilter([1.0], [1, -decay], innovations)
     return path
 
 
-def moves(rng: Generator, n: int, hold: float) -> Signal:
+def set_point_steps(rng: Generator, n: int, hold: float) -> Signal:
     """A set point of unit variance, which an operator moves once in `hold` on average."""
-    number = np.cumsum(rng.spawn(1)[0].random(n) < 1 / hold)
-    return noise(rng, number[-1] + 1)[number]
+    moves_so_far = np.cumsum(rng.spawn(1)[0].random(n) < 1 / hold)
+    return noise(rng, moves_so_far[-1] + 1)[moves_so_far]
 
 
 def campaigns(rng: Generator, n: int, kinds: int, length: float) -> NDArray[np.int64]:
@@ -52,7 +52,8 @@ def campaigns(rng: Generator, n: int, kinds: int, length: float) -> NDArray[np.i
     while start < n:
         for kind in stream.permutation(kinds):
             end = start + max(1, round(length * stream.uniform(0.6, 1.4)))
-            schedule[start:end], start = kind, end
+            schedule[start:end] = kind
+            start = end
     return schedule
 
 

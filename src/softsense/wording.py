@@ -1,4 +1,4 @@
-"""Numbers and method names as a reader should see them."""
+"""Numbers, times and method names as a reader should see them."""
 
 import math
 from typing import Any
@@ -28,9 +28,12 @@ _FEEDBACK = {
     "estimate": " (free run)",
 }
 _LEAST_IMPORTANCE = 0.005
+"""An input with a smaller share of the estimate's variation is shown as 0%."""
+_PLAIN_MAGNITUDES = range(-5, 9)
+"""The powers of ten at which a number is still easy to read without an exponent."""
 
 
-def label(sensor: SoftSensor) -> str:
+def method_label(sensor: SoftSensor) -> str:
     """A trained sensor's method, with how it is fed y(t-1)."""
     return METHODS[sensor.settings.method] + _FEEDBACK[sensor.summary().get("feedback")]
 
@@ -42,67 +45,78 @@ def number(value: float, figures: int = 3, sign: str = "") -> str:
     if value == 0:
         return "0"
     magnitude = math.floor(math.log10(abs(value)))
-    if -5 <= magnitude < 9:
+    if magnitude in _PLAIN_MAGNITUDES:
         return f"{value:{sign},.{max(0, figures - 1 - magnitude)}f}"
     return f"{value:{sign}.{figures - 1}e}"
 
 
 def amount(value: float, unit: str) -> str:
+    """A number with its unit, if it has one."""
     return f"{number(value)} {unit}".rstrip()
 
 
 def percent(share: float, decimals: int = 0) -> str:
+    """A share as a percentage. Adding 0.0 turns a negative zero into a plain one."""
     return f"{round(100 * share, decimals) + 0.0:,.{decimals}f}%" if math.isfinite(share) else "-"
 
 
 def count(n: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def change(ratio: float) -> str:
+def error_change(ratio: float) -> str:
     """A ratio of errors in words: 0.6 is '40% less'."""
     if ratio >= 2:
         return f"{number(ratio, 2)} times as much"
-    size = min(abs(1 - ratio), 0.99)
-    return f"{percent(size) if size > 0.005 else 'under 1%'} {'less' if ratio <= 1 else 'more'}"
+    size = min(abs(1 - ratio), 0.99)  # "100% less" would claim that there is no error at all.
+    figure = percent(size) if size > 0.005 else "under 1%"
+    return f"{figure} less" if ratio <= 1 else f"{figure} more"
 
 
-def outcome(comparison: str, ratio: float | None) -> str:
-    """The sensor against a rival, in a few words. A difference that may be chance gets no figure."""
-    if comparison in ("better", "worse"):
-        return f"{change(ratio)} error" if ratio is not None and math.isfinite(ratio) else "More error"
-    return "Too few to tell" if comparison == "too few" else "No clear winner"
+def comparison_label(comparison: str, ratio: float | None) -> str:
+    """The sensor against another method, in a few words. A difference that may be chance gets no figure."""
+    if comparison == "too few":
+        return "Too few to tell"
+    if comparison not in ("better", "worse"):
+        return "No clear winner"
+    if ratio is None or not math.isfinite(ratio):
+        return "More error"  # There is no ratio when the other method has no error.
+    return f"{error_change(ratio)} error"
 
 
-def fact(value: object) -> str:
+def summary_value(value: object) -> str:
     """A value of a sensor's summary."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        number(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
+    if isinstance(value, float):
+        return number(value)
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def matters(gains: pd.DataFrame) -> "pd.Series[bool]":
-    """The inputs whose response is worth a look: the important ones, and those with a flagged sign."""
+def is_notable(gains: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether each input's response is worth showing: it is important, or it contradicts its stated sign."""
     return (gains["importance"] >= _LEAST_IMPORTANCE) | gains["contradicts"]
 
 
-def timings(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
-    """Dead times and lags to the nearest row, of the inputs that matter and whose response is clear."""
+def dead_times_and_lags(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
+    """As text, to the nearest row. They are given only for notable inputs whose response is clear."""
     responses = sensor.step_responses()[gains.index]
-    elapsed, clear = responses.index, responses.abs().max() > Z95 * gains["gain_std"]
+    is_clear = responses.abs().max() > Z95 * gains["gain_std"]
 
-    def spell(seconds: float) -> str:
-        if math.isnan(seconds) or len(elapsed) < 2:
+    def duration(seconds: float) -> str:
+        if math.isnan(seconds) or len(responses) < 2:
             return "-"
-        rows = round(seconds / elapsed[1])
-        return ("" if rows else "under ") + sensor.clock.spell(max(rows, 1) * elapsed[1] * SECOND)
+        period = responses.index[1]
+        rows = round(seconds / period)
+        if rows == 0:
+            return f"under {sensor.clock.spell(period * SECOND)}"
+        return sensor.clock.spell(rows * period * SECOND)
 
-    return gains.loc[matters(gains) & clear, ["dead_time", "lag"]].reindex(gains.index).map(spell)
+    return gains.loc[is_notable(gains) & is_clear, ["dead_time", "lag"]].reindex(gains.index).map(duration)
 
 
-def moment(time: Any, clock: Clock) -> str:
+def time_label(time: Any, clock: Clock) -> str:
     """A time without needless seconds. Data that came without times keeps its row numbers."""
     if clock.row:
         return f"row {clock.ticks(pd.Index([time]))[0] // clock.row:,}"

@@ -14,7 +14,7 @@ from softsense.fleet import run_fleet
 from softsense.fleet.task import FleetTask, PlannedTask, file_digest, run_task
 from softsense.fleet.workers import on_cores
 from softsense.settings.config import load_config
-from softsense.wording import outcome
+from softsense.wording import comparison_label
 
 
 def statuses(config, **options):
@@ -79,7 +79,9 @@ def test_a_backtest_summarises_each_sensor(write_fleet, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)[0]["summary"]["scores"] == scores
     with pytest.raises(SystemExit, match="0"):
         main(line)
-    hold, pls = (outcome(scores[key]["comparison"], scores[key]["ratio"]) for key in ("hold", "pls+bias"))
+    hold, pls = (
+        comparison_label(scores[key]["comparison"], scores[key]["ratio"]) for key in ("hold", "pls+bias")
+    )
     assert hold == f"{1 - scores['hold']['ratio']:.0%} less error"
     cells = f"{scores['auto']['rmse']:#.3g} +{hold} +{pls}"
     assert re.search(rf"s0 +unchanged +\d+ +{cells}", capsys.readouterr().out)

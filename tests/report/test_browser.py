@@ -18,7 +18,7 @@ def browser():
 
 
 def test_the_report_zooms_offline_and_shows_every_name_as_text(browser, awkward, write):
-    result, records = awkward.result, awkward.result.trial.records
+    result, records = awkward.result, awkward.result.split.records
     second = write(backtest(records, config=records.settings, method="auto"))
     page = browser.new_page(viewport={"width": 1100, "height": 1400}, timezone_id="America/Denver")
     faults, requests = [], []

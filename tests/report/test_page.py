@@ -8,7 +8,7 @@ import pytest
 from softsense import SoftSensor, backtest
 from softsense.errors import SettingsError
 from softsense.report import figures, write_report
-from softsense.report.drawing import peaks
+from softsense.report.downsampling import positions_to_draw
 from softsense.scoring import review
 from softsense.settings.base import seconds
 from softsense.settings.config import load_config
@@ -133,11 +133,11 @@ def test_a_year_of_minutes_stays_under_10_mb_and_keeps_its_peaks(write):
 
 
 @pytest.mark.parametrize("n", [10, 301, 9_999, 100_003])
-def test_thinning_keeps_every_lone_peak_and_gap(n):
+def test_downsampling_keeps_every_lone_peak_and_gap(n):
     values = np.zeros(n)
     marked = [0, n // 3, n // 2, n - 1]
     values[marked] = 5, -5, np.nan, 7
-    kept = peaks(values, 300)
+    kept = positions_to_draw(values, 300)
     assert len(kept) <= 300 and set(marked) <= set(kept)
 
 
@@ -148,7 +148,7 @@ def test_a_report_for_fit_describes_the_saved_model_and_says_whose_the_scores_ar
     ends = [trace["y"][0] for trace in page.charts["responses-0"]["data"] if trace["name"] == "Gain"]
     assert ends == list(saved.gains()["gain"].iloc[: len(ends)])
     assert ends[0] != page.result.tested.gains()["gain"].iloc[0]
-    assert "those of a twin" in page.body
+    assert "those of a second model" in page.body
 
 
 def test_figures_for_notebooks(page, awkward):

@@ -39,13 +39,13 @@ def test_scores_are_those_of_predict_on_the_last_30_percent(plant, result):
 
 
 @pytest.mark.parametrize("feedback", ["measured", "estimate"])
-def test_a_rival_scores_as_it_does_when_chosen(score, feedback):
+def test_a_compared_method_scores_as_it_does_when_chosen(score, feedback):
     paper = {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5, "feedback": feedback}
-    chosen, rival = score(method="paper", paper=paper), score(method="single", paper=paper)
+    chosen, compared = score(method="paper", paper=paper), score(method="single", paper=paper)
     assert list(chosen.scores.index) == METHODS[1:]
-    pd.testing.assert_frame_equal(chosen.results[METHODS[1:]], rival.results[METHODS[1:]])
+    pd.testing.assert_frame_equal(chosen.results[METHODS[1:]], compared.results[METHODS[1:]])
     assert {"measured": "measured feedback", "estimate": "free run"}[feedback] in chosen.table().index[0]
-    assert "no feedback" in rival.table().index[0]
+    assert "no feedback" in compared.table().index[0]
 
 
 def test_nothing_later_changes_any_methods_estimate(plant, score, result):
@@ -79,7 +79,7 @@ def test_an_unknown_delay_is_stated_wherever_the_scores_are(plant, score):
 
 def test_corrections_score_at_their_final_value_and_withdrawals_not_at_all(plant, score, tmp_path):
     lab = plant[1].assign(status="Final")
-    later = lab.iloc[[95, 100, 105]].copy()  # a correction, a withdrawal and a retry
+    later = lab.iloc[[95, 100, 105]].copy()  # a correction, a withdrawal and a repeat
     later["reported_at"] += pd.Timedelta("4h")
     later["y"] += [0.3, 0, 0]
     later["status"] = ["Final", "Cancelled", "Final"]
@@ -160,7 +160,7 @@ def test_rows_without_a_clock_and_a_target_column(plant):
 @pytest.mark.parametrize(
     ("results", "until", "message"),
     [
-        (120, "2025-01-01", "left to score after --until"),
+        (120, "2025-01-01", "left to score after `until`"),
         (9, None, "Only 9 lab results"),
         (120, "2023-01-01", "nothing to train"),
     ],
@@ -241,7 +241,7 @@ def test_tags_that_explain_nothing_raise_a_concern_though_the_sensor_beats_holdi
     assert any("The tags have not been shown to help" in concern for concern in result.concerns)
 
 
-def test_a_blunder_that_the_lab_corrects_does_not_count_against_holding(plant, score, result):
+def test_a_wrong_result_that_the_lab_corrects_does_not_count_against_holding(plant, score, result):
     lab = plant[1].copy()
     slip = lab.iloc[[100]].assign(y=10 * lab["y"].iloc[100])
     lab.loc[lab.index[100], "reported_at"] += pd.Timedelta("4h")
@@ -255,10 +255,10 @@ def test_a_blunder_that_the_lab_corrects_does_not_count_against_holding(plant, s
 def test_a_result_reported_in_a_hole_at_the_end_of_training_reaches_every_method(plant, score):
     process, lab = plant[0].drop(plant[0].index[333:336]), plant[1].copy()
     lab.loc[lab.index[83], "reported_at"] += pd.Timedelta("30min")
-    chosen, rival = (
+    chosen, compared = (
         score(process, lab, method=method, until=lab.index[84]) for method in ("paper", "single")
     )
-    pd.testing.assert_series_equal(chosen.results["paper"], rival.results["paper"])
+    pd.testing.assert_series_equal(chosen.results["paper"], compared.results["paper"])
 
 
 def test_the_baselines_learn_from_no_result_that_the_config_calls_impossible(plant, score):
@@ -272,7 +272,7 @@ def test_a_copy_of_the_lab_in_another_unit_is_named_and_an_analyser_is_not(plant
     y = plant[1]["y"].reindex(plant[0].index).fillna(20 + plant[0]["c"])
     noise = 0.3 * np.random.default_rng(5).normal(size=len(y))
     result = score(plant[0].assign(fahrenheit=(1.8 * y + 32).round(1), analyser=y + noise), method="single")
-    assert result.copies == ("fahrenheit",)
+    assert result.lab_copies == ("fahrenheit",)
     assert result.concerns[0].startswith("fahrenheit follows the lab results too exactly")
 
 
@@ -284,9 +284,9 @@ def test_an_error_in_percent_is_not_taken_for_a_relative_one(plant, score):
     )
 
 
-def test_a_long_test_withholds_results_from_every_turn(score):
+def test_a_long_test_withholds_results_at_every_offset(score):
     rng = np.random.default_rng(6)
     table = pd.DataFrame({"a": rng.normal(size=900), "y": 20 + rng.normal(size=450).repeat(2)})
     table["y"] += 0.01 * rng.normal(size=900)  # every second result tells nothing new
     hold = score(table, None, lab_delay=1, until=100, method="single").lab_rates["hold"]
-    assert hold["Half"] / hold["All"] == pytest.approx(1.5**0.5, rel=0.08)  # by one turn alone, 1 or 1.41
+    assert hold["Half"] / hold["All"] == pytest.approx(1.5**0.5, rel=0.08)  # at one offset alone, 1 or 1.41

@@ -5,10 +5,9 @@ from scipy.signal import lfilter
 from sklearn.cross_decomposition import PLSRegression
 
 from softsense.lab import LabHistory
-from softsense.scoring.baselines import pls_baselines
-from softsense.scoring.lags import Past
+from softsense.scoring.baselines import InputHistory, pls_baselines
+from softsense.scoring.baselines.pls import fit_pls, local_pls
 from softsense.scoring.measures import compare, rms
-from softsense.scoring.pls import fit_pls, local_pls
 from softsense.simulate import linear_plant
 
 MINUTE = 60 * 10**9
@@ -18,7 +17,9 @@ def baselines(times, X, sampled, y, until, delay=10 * MINUTE):
     reports = pd.DataFrame(
         {"sampled_at": sampled, "reported_at": sampled + delay, "value": y, "sample_id": None}
     )
-    found = pls_baselines(Past(times, X, until), LabHistory.of(reports), until, sampled[sampled > until])
+    found = pls_baselines(
+        InputHistory(times, X, until), LabHistory.of(reports), until, sampled[sampled > until]
+    )
     return {key: rms(one.estimates - y[sampled > until]) for key, one in found.items()}
 
 
@@ -80,7 +81,7 @@ def test_equal_methods_are_seldom_told_apart_even_when_errors_come_in_runs(n, me
     rng = np.random.default_rng(3)
     pairs = lfilter([1], [1, -memory], rng.normal(size=(800, 2, n + 200)))[:, :, 200:]
     assert np.mean([compare(*pair).comparison in ("better", "worse") for pair in pairs]) < 0.1
-    assert np.mean([compare(ours, 3 * theirs).comparison == "better" for ours, theirs in pairs]) > 0.85
+    assert np.mean([compare(errors, 3 * other).comparison == "better" for errors, other in pairs]) > 0.85
 
 
 def test_a_tag_that_seldom_moves_is_an_input_to_the_baselines():
@@ -89,7 +90,7 @@ def test_a_tag_that_seldom_moves_is_an_input_to_the_baselines():
     assert max(errors.values()) < 1.1  # 1.5 without it
 
 
-def test_a_corrected_sampling_time_is_no_retry():
+def test_a_corrected_sampling_time_is_no_repeat():
     reports = pd.DataFrame({"sampled_at": [10, 20], "reported_at": [30, 40], "value": 1.0, "sample_id": "a"})
     history = LabHistory.of(reports)
     assert list(history.sampled_at[history.standing()]) == [20]

@@ -17,11 +17,11 @@ _RESULTS_LISTED = 8  # A longer list would push the gains off the screen.
 
 def sensor(description: "SensorDescription") -> None:
     """Print what a sensor was trained on, what it learned, and what it left out."""
-    from softsense.wording import fact
+    from softsense.wording import summary_value
 
     facts = {key.replace("_", " "): value for key, value in description.summary.items() if key != "inputs"}
     width = max(map(len, facts))
-    output.say("".join(f"{key:{width}}  {fact(value)}\n" for key, value in facts.items()))
+    output.say("".join(f"{key:{width}}  {summary_value(value)}\n" for key, value in facts.items()))
     _gains(description)
 
     left_out = [f"{row.sampled_at}: {row.value:g}, {row.reason}" for row in description.left_out.itertuples()]
@@ -33,10 +33,10 @@ def sensor(description: "SensorDescription") -> None:
 
 def _gains(description: "SensorDescription") -> None:
     from softsense.intervals import Z95
-    from softsense.wording import timings
+    from softsense.wording import dead_times_and_lags
 
     sensor, gains = description.sensor, description.gains
-    times = timings(sensor, gains)
+    times = dead_times_and_lags(sensor, gains)
 
     def named(tag: str) -> str:
         return with_unit(tag, sensor.units.get(tag))

@@ -92,7 +92,7 @@ def _fit_cells(summary: dict[str, Any]) -> list[object]:
 
 
 def _backtest_cells(summary: dict[str, Any]) -> list[object]:
-    from softsense.wording import number, outcome, percent
+    from softsense.wording import comparison_label, number, percent
 
     scores = summary["scores"]
     own = scores[summary["method"]]
@@ -100,7 +100,7 @@ def _backtest_cells(summary: dict[str, Any]) -> list[object]:
     return [
         summary["scored"],
         number(own["rmse"]),
-        *(outcome(each["comparison"], each["ratio"]) if each else "-" for each in baselines),
+        *(comparison_label(each["comparison"], each["ratio"]) if each else "-" for each in baselines),
         percent(own["coverage"]),
         len(summary["concerns"]),
     ]

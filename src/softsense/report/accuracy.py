@@ -4,77 +4,98 @@ import numpy as np
 import pandas as pd
 
 from softsense.report import drawing
-from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, dots, line, named, stamps
+from softsense.report.downsampling import results_to_draw
+from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, axis_times, axis_title, line, markers
 from softsense.scoring import Backtest
 from softsense.scoring.measures import errors_of
-from softsense.wording import number
+from softsense.wording import BASELINES, number
 
-_MOST_DOTS = 4_500
+_MOST_RESULTS = 4_500
+"""More markers than this only cover each other."""
+_AXIS_QUANTILES = [0.02, 0.98]
+"""The axis spans these quantiles of the interval's ends, so that a few wide ones do not flatten it."""
 
 
 def parity(result: Backtest) -> Chart:
-    """Estimate against lab."""
-    sound, suspect = _split(result)
-    ends = drawing.padded(sound["value"], sound[result.method], suspect[result.method])
-    placed, symbols = drawing.pinned(suspect["value"], ends, "right", "left")
+    """The estimate against the lab result."""
+    ordinary, suspect = _scored_results(result)
+    ends = drawing.padded_range(ordinary["value"], ordinary[result.method], suspect[result.method])
+    suspect_x, symbols = drawing.kept_in_range(suspect["value"], ends, above="right", below="left")
     traces = [
-        line(ends, ends, "Equal", GREY, 1, hoverinfo="skip"),
-        dots(sound["value"].to_numpy(), sound[result.method].to_numpy(), "Lab result", BLUE),
-        drawing.suspects(placed, suspect[result.method].to_numpy(), symbols, suspect),
-    ]
-    lab, estimate = (axis(named(name, result.unit), range=ends) for name in ("Lab result", "Estimate"))
-    return drawing.chart(traces, 370, xaxis=lab, yaxis=estimate)
-
-
-def residuals(result: Backtest) -> Chart:
-    """Estimate minus lab over time, with the errors that the 95% interval allowed."""
-    (sound, suspect), clock = _split(result), result.sensor.clock
-    allowed = sound[["lower", "upper"]].rsub(sound[result.method].to_numpy(), axis=0)
-    ends = drawing.padded(sound["error"], allowed.quantile([0.02, 0.98]))
-    placed, symbols = drawing.pinned(suspect["error"], ends, "up", "down")
-    holes = pd.DataFrame(np.nan, result.estimates.index[result.trial.holes + 1], allowed.columns)
-    traces = [
-        drawing.band(pd.concat([holes.loc[result.until :], allowed]).sort_index(kind="stable"), clock),
-        dots(stamps(sound.index, clock), sound["error"].to_numpy(), "Error", BLUE),
-        drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
-    ]
-    errors = axis(
-        named("Estimate minus lab", result.error_unit), range=ends, zeroline=True, zerolinecolor=GREY
-    )
-    return drawing.chart(traces, 290, xaxis=drawing.time_axis(clock), yaxis=errors)
-
-
-def error_by_age(result: Backtest) -> Chart:
-    table = result.error_by_age
-    size, unit = drawing.time_unit(table.index.max(), result.trial.records.clock)
-    ages = table.index.to_numpy() / size
-    marked = {"mode": "lines+markers"}
-    traces = [
-        line(ages, table["rmse"].to_numpy(), "Sensor", BLUE, 2) | marked,
-        line(ages, table["expected"].to_numpy(), "Its own claim", BLUE, 1, "dot"),
-        line(ages, table["hold"].to_numpy(), "Hold", ORANGE, 2) | marked,
+        line(ends, ends, "Equal", GREY, width=1, hoverinfo="skip"),
+        markers(ordinary["value"].to_numpy(), ordinary[result.method].to_numpy(), "Lab result", BLUE),
+        drawing.suspect_markers(suspect_x, suspect[result.method].to_numpy(), symbols, suspect),
     ]
     return drawing.chart(
         traces,
-        370,
-        xaxis=axis(f"Time since the last known result was sampled ({unit})", rangemode="tozero"),
-        yaxis=axis(named("RMSE", result.error_unit), rangemode="tozero"),
+        height=370,
+        xaxis=axis(axis_title("Lab result", result.unit), range=ends),
+        yaxis=axis(axis_title("Estimate", result.unit), range=ends),
+    )
+
+
+def residuals(result: Backtest) -> Chart:
+    """The estimate minus the lab result over time, with the errors that the 95% interval allowed."""
+    ordinary, suspect = _scored_results(result)
+    clock = result.sensor.clock
+    allowed = ordinary[["lower", "upper"]].rsub(ordinary[result.method].to_numpy(), axis=0)
+    ends = drawing.padded_range(ordinary["error"], allowed.quantile(_AXIS_QUANTILES))
+    suspect_y, symbols = drawing.kept_in_range(suspect["error"], ends, above="up", below="down")
+    # An empty row after each hole in the export keeps the band from being drawn across it.
+    after_holes = result.estimates.index[result.split.rows_before_holes + 1]
+    empty_rows = pd.DataFrame(np.nan, after_holes, allowed.columns).loc[result.until :]
+    traces = [
+        drawing.interval_band(pd.concat([empty_rows, allowed]).sort_index(kind="stable"), clock),
+        markers(axis_times(ordinary.index, clock), ordinary["error"].to_numpy(), "Error", BLUE),
+        drawing.suspect_markers(axis_times(suspect.index, clock), suspect_y, symbols, suspect),
+    ]
+    title = axis_title("Estimate minus lab", result.error_unit)
+    yaxis = axis(title, range=ends, zeroline=True, zerolinecolor=GREY)
+    return drawing.chart(traces, height=290, xaxis=drawing.time_axis(clock), yaxis=yaxis)
+
+
+def error_by_age(result: Backtest) -> Chart:
+    """The error against the age of the newest known result."""
+    table = result.error_by_age
+    unit = drawing.time_unit(table.index.max(), result.split.records.clock)
+    ages = table.index.to_numpy() / unit.seconds
+    traces = [
+        line(ages, table["rmse"].to_numpy(), "Sensor", BLUE, width=2, mode="lines+markers"),
+        line(ages, table["expected"].to_numpy(), "Its own claim", BLUE, width=1, dash="dot"),
+        line(ages, table["hold"].to_numpy(), "Hold", ORANGE, width=2, mode="lines+markers"),
+    ]
+    return drawing.chart(
+        traces,
+        height=370,
+        xaxis=axis(f"Time since the last known result was sampled ({unit.name})", rangemode="tozero"),
+        yaxis=axis(axis_title("RMSE", result.error_unit), rangemode="tozero"),
     )
 
 
 def lab_rates(result: Backtest) -> Chart:
+    """The error when the sensor is given all, half or a quarter of the lab results."""
     table = result.lab_rates
-    traces = [
-        {"type": "bar", "x": list(table.index), "y": table[column].to_numpy(), "name": name}
-        | {"marker": {"color": colour}, "text": [number(value) for value in table[column]]}
-        | {"textposition": "outside", "cliponaxis": False}
-        for column, name, colour in [("rmse", "Sensor", BLUE), ("hold", "Hold the last lab result", ORANGE)]
-    ]
     return drawing.chart(
-        traces, 270, xaxis=axis("Lab results given"), yaxis=axis(named("RMSE", result.error_unit))
+        [_bars(table["rmse"], "Sensor", BLUE), _bars(table["hold"], BASELINES["hold"], ORANGE)],
+        height=270,
+        xaxis=axis("Lab results given"),
+        yaxis=axis(axis_title("RMSE", result.error_unit)),
     )
 
 
-def _split(result: Backtest) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _bars(values: pd.Series, name: str, colour: str) -> Chart:
+    return {
+        "type": "bar",
+        "x": list(values.index),
+        "y": values.to_numpy(),
+        "name": name,
+        "marker": {"color": colour},
+        "text": [number(value) for value in values],
+        "textposition": "outside",
+        "cliponaxis": False,
+    }
+
+
+def _scored_results(result: Backtest) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = result.results.assign(error=errors_of(result.results, result.method))
-    return drawing.split_suspects(table, "error", _MOST_DOTS)
+    return results_to_draw(table, "error", _MOST_RESULTS)

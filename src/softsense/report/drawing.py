@@ -1,12 +1,12 @@
 """What all charts share. A chart is a plain Plotly dict: many times quicker to build than a Figure."""
 
 import html
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from softsense.arrays import Floats, Ints
+from softsense.arrays import Floats
 from softsense.clock import Clock
 from softsense.names import with_unit
 
@@ -15,16 +15,27 @@ Chart = dict[str, Any]
 # Okabe and Ito's colours, which stay distinct to the colour-blind.
 BLUE, ORANGE, GREEN, RED, INK, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2733", "#7b8794"
 PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
-_BAND = "rgba(0,114,178,0.18)"
+_BAND_COLOUR = "rgba(0,114,178,0.18)"
+_PADDING, _ARROW_INSET = 0.06, 0.025
+"""As shares of an axis's range: the room around the values, and how far inside its end an arrow is drawn."""
+_LEAST_UNITS_ON_AXIS = 3
+"""An axis of durations takes the largest unit of which it spans this many."""
 
 
-def text(words: object) -> str:
+class TimeUnit(NamedTuple):
+    """The unit of an axis of durations."""
+
+    name: str
+    seconds: int
+
+
+def escaped(words: object) -> str:
     """Users' text, safe from Plotly's own markup and from TeX."""
     return html.escape(str(words), quote=False).replace("$", "&#36;")
 
 
-def named(name: str, unit: str | None) -> str:
-    return text(with_unit(name, unit))
+def axis_title(name: str, unit: str | None) -> str:
+    return escaped(with_unit(name, unit))
 
 
 def axis(title: str = "", **more: Any) -> Chart:
@@ -43,7 +54,7 @@ def axis(title: str = "", **more: Any) -> Chart:
 def time_axis(clock: Clock, **more: Any) -> Chart:
     if clock.row:
         return axis("Row", tickformat=",d", **more)
-    return axis(text(f"Time ({clock.tz})") if clock.tz else "", type="date", **more)
+    return axis(escaped(f"Time ({clock.tz})") if clock.tz else "", type="date", **more)
 
 
 def chart(traces: list[Chart], height: int, **layout: Any) -> Chart:
@@ -67,80 +78,78 @@ def line(
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": style, **more}
 
 
-def dots(
+def markers(
     x: Any, y: Any, name: str, colour: str, symbol: Any = "circle", size: Any = None, **more: Any
 ) -> Chart:
-    size = size or (6 if len(y) < 300 else 4 if len(y) < 1000 else 2.5)
-    style = {"color": colour, "size": size, "symbol": symbol, "opacity": 0.8}
+    style = {"color": colour, "size": size or _marker_size(len(y)), "symbol": symbol, "opacity": 0.8}
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
 
 
-def band(ends: pd.DataFrame, clock: Clock) -> Chart:
-    """`lower` to `upper`, as a closed shape for each unbroken run: a fill between lines would bridge gaps."""
-    n, known = len(ends), ends["lower"].notna().to_numpy()
-    edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
-    path = np.concatenate([[0], *(np.r_[a:b, n + b - 1 : n + a - 1 : -1, 2 * n] for a, b in edges)])[1:]
-    x, y = stamps(ends.index[path % n], clock), np.r_[ends["lower"], ends["upper"], np.nan][path]
-    return line(x, y, "95% interval", _BAND, 0, fill="toself", fillcolor=_BAND, hoverinfo="skip")
+def suspect_markers(x: Any, y: Any, symbols: list[str], results: pd.DataFrame) -> Chart:
+    """Markers that show each suspect result's value and reason when they are pointed at."""
+    hover = [escaped(f"{row.value:g}: {row.reason}") for row in results.itertuples()]
+    name = "Rejected" if results["rejected"].all() else "Suspect"
+    return markers(x, y, name, RED, symbol=symbols, size=10, text=hover, hoverinfo="text")
 
 
-def stamps(times: Any, clock: Clock) -> list[Any]:
-    """Times as the plant's clock shows them. As text, for a browser would shift numbers to its own zone."""
+def interval_band(intervals: pd.DataFrame, clock: Clock) -> Chart:
+    """`lower` to `upper`, as a closed shape for each unbroken run. A fill between lines would bridge gaps."""
+    lower, upper = intervals["lower"].to_numpy(float), intervals["upper"].to_numpy(float)
+    known = ~np.isnan(lower)
+    runs = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
+    rows: list[int] = []
+    y: list[float] = []
+    for start, stop in runs:
+        # The outline goes forward along the lower end and back along the upper. A NaN then breaks the line.
+        forward, back = range(start, stop), range(stop - 1, start - 1, -1)
+        rows += [*forward, *back, 0]
+        y += [*lower[forward], *upper[back], np.nan]
+    x = axis_times(intervals.index[rows], clock)
+    fill: Chart = {"fill": "toself", "fillcolor": _BAND_COLOUR, "hoverinfo": "skip"}
+    return line(x, np.array(y), "95% interval", _BAND_COLOUR, width=0, **fill)
+
+
+def axis_times(times: Any, clock: Clock) -> list[Any]:
+    """Times as the plant's clock shows them. They are text, as a browser shifts numbers to its zone."""
     if clock.row:
         return list((clock.ticks(times) // clock.row).tolist())
     return list(np.datetime_as_string(pd.DatetimeIndex(times).tz_localize(None).to_numpy(), "auto").tolist())
 
 
-def padded(*values: Any) -> list[float]:
+def padded_range(*values: Any) -> list[float]:
     """An axis range that holds all the values."""
     finite = np.concatenate([np.asarray(each, float).ravel() for each in values])
     finite = finite[np.isfinite(finite)]
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
-    room = 0.06 * (high - low) or 0.01 * abs(high) or 1.0
+    # If all the values are equal, the room is 1% of that value, or 1 if it is zero.
+    room = _PADDING * (high - low) or 0.01 * abs(high) or 1.0
     return [float(low - room), float(high + room)]
 
 
-def in_buckets(values: Floats, buckets: int) -> Floats:
-    """The values in at most so many rows of equal length, the last one filled up with the last value."""
-    size = max(1, -(-len(values) // buckets))
-    return np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+def kept_in_range(values: pd.Series, ends: list[float], above: str, below: str) -> tuple[Floats, list[str]]:
+    """Places and marker symbols. A value beyond the axis becomes an arrow at its edge.
+
+    So a misplaced decimal point does not flatten the chart. `above` and `below` say where the arrows point.
+    """
+    low, high = ends
+    inset, beyond = _ARROW_INSET * (high - low), [values > high, values < low]
+    places = np.select(beyond, [high - inset, low + inset], default=values)
+    symbols = np.select(beyond, [f"triangle-{above}", f"triangle-{below}"], default="x")
+    return places, symbols.tolist()
 
 
-def peaks(values: Floats, most: int) -> Ints:
-    """At most `most` positions that draw like all of them: each stretch's lowest, highest and first gap."""
-    if len(values) <= most:
-        return np.arange(len(values))
-    rows = in_buckets(values, most // 3)
-    gaps = np.isnan(rows)
-    within = [np.where(gaps, np.inf, rows).argmin(1), np.where(gaps, -np.inf, rows).argmax(1)]
-    within.append(np.where(gaps.any(1), gaps.argmax(1), within[0]))
-    kept: Ints = np.unique(np.minimum(np.arange(len(rows)) * rows.shape[1] + within, len(values) - 1))
-    return kept
-
-
-def time_unit(longest: float, clock: Clock) -> tuple[float, str]:
-    """The unit, as seconds and by name, that suits an axis of durations."""
+def time_unit(longest: float, clock: Clock) -> TimeUnit:
+    """The unit that suits an axis of durations up to `longest` seconds."""
     if clock.kind == "rows":
-        return 1, "rows"
-    units = [(86_400, "d"), (3_600, "h"), (60, "min")]
-    return next(((size, name) for size, name in units if longest >= 3 * size), (1, "s"))
+        return TimeUnit("rows", 1)
+    for unit in (TimeUnit("d", 86_400), TimeUnit("h", 3_600), TimeUnit("min", 60)):
+        if longest >= _LEAST_UNITS_ON_AXIS * unit.seconds:
+            return unit
+    return TimeUnit("s", 1)
 
 
-def split_suspects(table: pd.DataFrame, column: str, most: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The sound lab results and the suspect ones. Of very many, the peaks of `column`."""
-    parts = (table[~table["suspect"]], most), (table[table["suspect"]], most // 10)
-    sound, suspect = (part.iloc[peaks(part[column].to_numpy(), n)] for part, n in parts)
-    return sound, suspect
-
-
-def pinned(values: pd.Series, ends: list[float], above: str, below: str) -> tuple[Floats, list[str]]:
-    """Places and symbols. A slipped decimal point must not flatten a chart, so it is an arrow at the edge."""
-    (low, high), inset = ends, 0.025 * (ends[1] - ends[0])
-    symbols = np.select([values > high, values < low], [f"triangle-{above}", f"triangle-{below}"], "x")
-    return np.select([values > high, values < low], [high - inset, low + inset], values), symbols.tolist()
-
-
-def suspects(x: Any, y: Any, symbols: list[str], table: pd.DataFrame) -> Chart:
-    words = [text(f"{row.value:g}: {row.reason}") for row in table.itertuples()]
-    name = "Rejected" if table["rejected"].all() else "Suspect"
-    return dots(x, y, name, RED, symbols, 10, text=words, hoverinfo="text")
+def _marker_size(count: int) -> float:
+    """In pixels. The more markers there are, the smaller, so that they do not hide each other."""
+    if count < 300:
+        return 6
+    return 4 if count < 1000 else 2.5

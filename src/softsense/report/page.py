@@ -6,18 +6,22 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from softsense import wording
 from softsense.atomic import replacing
 from softsense.errors import SoftSenseError
 from softsense.intervals import Z95
 from softsense.progress import Progress, silent
-from softsense.report import learned, tables
+from softsense.report import tables
 from softsense.report.charts import backtest_charts
+from softsense.report.drawing import Chart
+from softsense.report.step_responses import notable_inputs, step_responses
 from softsense.scoring import Backtest
+from softsense.sensor import SoftSensor
 
-_PANELS = 6  # step responses to a chart, so that a printed page can break between charts
+_PANELS_PER_CHART = 6
+"""The step responses are spread over several charts, so that a printed page can break between them."""
 
 
 def write_report(
@@ -29,30 +33,17 @@ def write_report(
             f"A report is written on a backtest, not on a {type(result).__name__}. "
             "Pass the result of backtest(...), or of softsense.scoring.review(sensor, process, lab)."
         )
-    tell = progress or silent
-    tell(0.0, "Replaying with fewer lab results")
+    progress = progress or silent
+    progress(0.0, "Replaying with fewer lab results")
     charts = backtest_charts(result)
-    tell(0.8, "Writing the report")
-    sensor, gains, records = result.sensor, result.sensor.gains(), result.trial.records
-    telling = learned.telling_inputs(gains)
-    responses = {
-        f"responses-{start // _PANELS}": learned.step_responses(sensor, telling[start : start + _PANELS])
-        for start in range(0, len(telling) if len(sensor.step_responses()) > 1 else 0, _PANELS)
-    }
-    templates = Environment(
-        loader=PackageLoader("softsense.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {name: getattr(wording, name) for name in ("number", "percent", "outcome", "count")}
-    templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
-    page = templates.get_template("report.html").render(
+    progress(0.8, "Writing the report")
+    sensor, gains, records = result.sensor, result.sensor.gains(), result.split.records
+    responses = _step_response_charts(sensor)
+    page = _template().render(
         result=result,
         subtitle=subtitle,
         gains=gains,
-        timings=wording.timings(sensor, gains),
+        timings=wording.dead_times_and_lags(sensor, gains),
         z95=Z95,
         descriptions=records.process.descriptions,
         reading_notes=[note for export in (records.process, records.lab) if export for note in export.notes],
@@ -63,7 +54,35 @@ def write_report(
     )
     with replacing(path, like=".html") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
-    tell(1.0, "Writing the report")
+    progress(1.0, "Writing the report")
+
+
+def _step_response_charts(sensor: SoftSensor) -> dict[str, Chart]:
+    if len(sensor.step_responses()) < 2:
+        return {}  # The method has no dynamics.
+    inputs = notable_inputs(sensor.gains())
+    return {
+        f"responses-{i}": step_responses(sensor, inputs[start : start + _PANELS_PER_CHART])
+        for i, start in enumerate(range(0, len(inputs), _PANELS_PER_CHART))
+    }
+
+
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("softsense.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": wording.number,
+        "percent": wording.percent,
+        "count": wording.count,
+        "comparison_label": wording.comparison_label,
+    }
+    environment.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
+    return environment.get_template("report.html")
 
 
 def _typed_array(values: np.ndarray) -> dict[str, str]:

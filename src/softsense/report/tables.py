@@ -11,27 +11,34 @@ import pandas as pd
 
 from softsense.names import with_unit
 from softsense.plantdata import Export
-from softsense.report.learned import telling_inputs
+from softsense.report.step_responses import notable_inputs
 from softsense.scoring import Backtest
-from softsense.wording import count, fact, moment, number, percent
+from softsense.wording import count, number, percent, summary_value, time_label
 
-_REGIME_INPUTS = 4
+_MOST_REGIME_INPUTS = 4
+"""The table of regimes has room for this many inputs on a printed page."""
+_MOST_STATUS_ROWS = 6
+"""Rarer reasons than these can be read from the trend."""
 _SHOWN_ELSEWHERE = {"target", "inputs", "trained_from", "trained_until"}
 
 
 def regimes(result: Backtest) -> pd.DataFrame:
+    """Each regime's share of the results, and its mean target and inputs."""
     table, units = result.sensor.regimes(), result.sensor.units
-    means = table.iloc[:, 2:-1]
-    mentioned = " ".join(table.iloc[:, -1])
-    names = sorted(result.sensor.gains().index, key=lambda name: name not in mentioned)[:_REGIME_INPUTS]
-    columns = [("Share", table.iloc[:, 0].map(percent))]
-    for name, values in [(result.target, table.iloc[:, 1]), *means.filter(names).items()]:
-        columns.append((with_unit(name, units.get(name)), values.map(lambda value: number(value, 4))))
-    return pd.DataFrame({"Set apart by": table.iloc[:, -1], **dict(columns)}).rename_axis("Regime")
+    # The columns are taken by position, because an input may itself be named "share" or "target".
+    share, target, *input_means, set_apart_by = (column for _, column in table.items())
+    mentioned = " ".join(set_apart_by)
+    mentioned_first = sorted(result.sensor.gains().index, key=lambda name: name not in mentioned)
+    by_input = {means.name: means for means in input_means}
+    shown = [(name, by_input[name]) for name in mentioned_first[:_MOST_REGIME_INPUTS] if name in by_input]
+    columns = {"Set apart by": set_apart_by, "Share": share.map(percent)}
+    for name, means in [(result.target, target), *shown]:
+        columns[with_unit(name, units.get(name))] = means.map(partial(number, figures=4))
+    return pd.DataFrame(columns).rename_axis("Regime")
 
 
 def regime_gains(result: Backtest) -> pd.DataFrame:
-    table = result.sensor.regime_gains().loc[telling_inputs(result.sensor.gains())]
+    table = result.sensor.regime_gains().loc[notable_inputs(result.sensor.gains())]
     return table.map(number, figures=2, sign="+").add_prefix("Regime ").rename_axis("Input")
 
 
@@ -40,10 +47,7 @@ def lab_rates(result: Backtest) -> pd.DataFrame:
     columns = {
         "Results": table["given"].map("{:,}".format),
         "RMSE": table["rmse"].map(number),
-        "Change": [
-            "-",
-            *(("+" if share >= 0.005 else "") + percent(share) for share in table["change"].iloc[1:]),
-        ],
+        "Change": ["-", *map(_signed_percent, table["change"].iloc[1:])],
         "Coverage": table["coverage"].map(percent),
     }
     return pd.DataFrame(columns).rename_axis("Given")
@@ -51,74 +55,84 @@ def lab_rates(result: Backtest) -> pd.DataFrame:
 
 def statuses(result: Backtest) -> pd.DataFrame:
     """The commonest statuses and reasons of the test period."""
-    tested = result.estimates[~result.estimates["training"]]
-    shares = tested.value_counts(["status", "reason"], normalize=True).head(6).reset_index()
-    columns = {
-        "Reason": shares["reason"],
-        "Rows": shares["proportion"].map(lambda x: percent(x, 1) if x >= 0.001 else "under 0.1%"),
-    }
+    test_period = result.estimates[~result.estimates["training"]]
+    shares = (
+        test_period.value_counts(["status", "reason"], normalize=True).head(_MOST_STATUS_ROWS).reset_index()
+    )
+    columns = {"Reason": shares["reason"], "Rows": shares["proportion"].map(_share_of_rows)}
     return pd.DataFrame(columns).set_axis(pd.Index(shares["status"].str.capitalize(), name="Status"))
 
 
-def facts(result: Backtest) -> dict[str, str]:
-    records, labs = result.trial.records, result.replay.labs
-    when = partial(moment, clock=records.clock)
+def data_and_model(result: Backtest) -> dict[str, str]:
+    """The files, periods, model and versions of the run, each under its heading."""
+    records, reports = result.split.records, result.replay.labs
+    when = partial(time_label, clock=records.clock)
     times, summary = result.estimates.index, result.sensor.summary()
-    later = labs[labs["sampled_at"] >= result.until]
+    later = reports[reports["sampled_at"] >= result.until]
     unused = later["outcome"].isin(["ignored", "pending"])
-    outcomes = later["outcome"].mask(unused, later["outcome"] + " (" + later["reason"] + ")").value_counts()
+    with_reason = later["outcome"] + " (" + later["reason"] + ")"
+    decisions = later["outcome"].mask(unused, with_reason).value_counts()
     rows = {
         "Process data": f"{_source(records.process)}; {count(len(times), 'row')}, "
         f"{count(records.process.table.shape[1], 'column')}",
         "Lab data": f"{_source(records.lab) if records.lab else 'A column of the process data'}; "
-        f"{count(len(labs), 'report')}",
+        f"{count(len(reports), 'report')}",
         "Training period": f"{when(times[0])} to {when(result.until)}",
         "Test period": f"{when(result.until)} to {when(times[-1])}",
-        "Reports in the test period": ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items()),
+        "Reports in the test period": ", ".join(f"{n:,} {decision}" for decision, n in decisions.items()),
     }
     if result.sensor is not result.tested:
         rows["Saved model trained"] = f"{when(times[0])} to {when(result.sensor.trained_until)}"
     shown = {key: value for key, value in summary.items() if key not in _SHOWN_ELSEWHERE}
-    rows["Model"] = "; ".join(f"{key.replace('_', ' ')}: {fact(value)}" for key, value in shown.items())
+    rows["Model"] = "; ".join(
+        f"{key.replace('_', ' ')}: {summary_value(value)}" for key, value in shown.items()
+    )
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
     return rows | {"Version": f"softsense {version('softsense')} on Python {python_version()}, {libraries}"}
 
 
 def dropped_cells(result: Backtest) -> pd.DataFrame:
-    records = result.trial.records
+    """How many cells of each tag could not be read, and why."""
+    records = result.split.records
     table = pd.concat([export.dropped for export in (records.process, records.lab) if export])
     table = table.sort_values("cells", ascending=False, kind="stable").set_index("tag").rename_axis("Tag")
     return pd.DataFrame({"Reason": table["reason"], "Cells": table["cells"].map("{:,}".format)})
 
 
 def unused_results(result: Backtest) -> pd.DataFrame:
-    """Those left out of training, then the suspect ones after it."""
-    labs = result.lab_results
-    rejected = labs[labs["suspect"] & (labs.index >= result.until)].reset_index()
-    parts = [
-        result.sensor.left_out().assign(use="Left out of training"),
-        rejected.assign(
-            use=rejected["rejected"].map({True: "Rejected in the test", False: "Used in the test"})
-        ),
-    ]
-    table = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+    """The results left out of training, then the suspect ones of the test period."""
+    results = result.lab_results
+    left_out = result.sensor.left_out().assign(use="Left out of training")
+    suspect = results[results["suspect"] & (results.index >= result.until)].reset_index()
+    suspect["use"] = suspect["rejected"].map({True: "Rejected in the test", False: "Used in the test"})
+    parts = [part for part in (left_out, suspect) if len(part)]
+    table = pd.concat(parts, ignore_index=True) if parts else left_out
     columns = {
         "What happened": table["use"],
         "Why": table["reason"],
         "Value": table["value"].map("{:g}".format),
     }
     return pd.DataFrame(columns).set_axis(
-        pd.Index([moment(time, result.sensor.clock) for time in table["sampled_at"]], name="Sampled")
+        pd.Index([time_label(time, result.sensor.clock) for time in table["sampled_at"]], name="Sampled")
     )
 
 
 def config(result: Backtest) -> str:
     """A config file that repeats the backtest."""
-    records = result.trial.records
+    records = result.split.records
     files = {"process": records.process.files, "lab": records.lab.files if records.lab else ()}
     settings = {"method": result.method} | records.settings.model_dump(exclude_defaults=True)
     settings["read"] = records.process.settings.model_dump(exclude_defaults=True)
     return "\n".join(_toml({name: paths for name, paths in files.items() if paths} | settings))
+
+
+def _signed_percent(share: float) -> str:
+    """With a plus sign, unless it rounds to zero."""
+    return f"+{percent(share)}" if share >= 0.005 else percent(share)
+
+
+def _share_of_rows(share: float) -> str:
+    return percent(share, decimals=1) if share >= 0.001 else "under 0.1%"
 
 
 def _source(export: Export) -> str:

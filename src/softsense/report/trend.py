@@ -1,102 +1,133 @@
-"""The trend: the estimate and its band against the lab, with the sensor's status beneath."""
+"""The trend: the estimate and its interval against the lab results, with the sensor's status beneath."""
 
 import numpy as np
 import pandas as pd
 
 from softsense.clock import Clock
 from softsense.report import drawing
-from softsense.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, Chart, axis, dots, line, stamps
+from softsense.report.downsampling import in_buckets, results_to_draw, rows_to_draw, widest_intervals
+from softsense.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, Chart, axis, axis_times, line, markers
 from softsense.scoring import Backtest
 
-_STATUS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
+_STATUS_COLOURS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
+"""From the best status to the worst."""
+_NO_STATUS = "none"
+_MOST_TRAINING_POINTS, _MOST_TEST_POINTS, _MOST_RESULTS = 6_000, 30_000, 9_000
+"""These keep the report on a year of minutes under 10 MB. The test period gets the most detail."""
+_POINTS_PER_INTERVAL = 6
+"""The interval changes more slowly than the estimate, so it is drawn at fewer points."""
+_MOST_STATUS_CHANGES = 2_000
+"""This is more than the strip has pixels across."""
+_AXIS_QUANTILES = [0.01, 0.99]
+"""The axis spans these quantiles of the interval's ends, so that a few wide ones do not flatten it."""
+_TEST_ROWS_PER_TRAINING_ROW = 8
+"""The opening view includes a little of the training period, to show where that ends."""
 
 
 def trend(result: Backtest) -> Chart:
-    """Opens on the test period. Long histories are thinned, but every stretch keeps its peaks."""
-    estimates, labs, clock = _with_gaps(result), result.lab_results, result.sensor.clock
-    training = estimates["training"].to_numpy(bool)
-    parts = [(estimates[training], 6_000), (estimates[~training], 30_000)]
-    shown = pd.concat([part.iloc[drawing.peaks(part["estimate"].to_numpy(), most)] for part, most in parts])
-    bands = pd.concat([_widest(part, most // 6) for part, most in parts if len(part)])
-    accepted, suspect = drawing.split_suspects(labs, "value", 9_000)
-    low, high = drawing.padded(shown["estimate"], accepted["value"], bands.quantile([0.01, 0.99]))
-    placed, symbols = drawing.pinned(suspect["value"], [low, high], "up", "down")
+    """The chart opens on the test period. A long history is downsampled, but keeps its peaks."""
+    estimates, clock = _with_holes(result), result.sensor.clock
+    in_training = estimates["training"].to_numpy(bool)
+    training, test = estimates[in_training], estimates[~in_training]
+    periods = [(training, _MOST_TRAINING_POINTS), (test, _MOST_TEST_POINTS)]
+    shown = pd.concat([rows_to_draw(rows, "estimate", most) for rows, most in periods])
+    intervals = pd.concat(
+        [widest_intervals(rows, most // _POINTS_PER_INTERVAL) for rows, most in periods if len(rows)]
+    )
+    ordinary, suspect = results_to_draw(result.lab_results, "value", _MOST_RESULTS)
+    y_range = drawing.padded_range(shown["estimate"], ordinary["value"], intervals.quantile(_AXIS_QUANTILES))
+    suspect_y, symbols = drawing.kept_in_range(suspect["value"], y_range, above="up", below="down")
     traces = [
-        drawing.band(bands, clock),
-        line(stamps(shown.index, clock), shown["estimate"].to_numpy(), "Estimate", BLUE, 1.2),
-        dots(stamps(accepted.index, clock), accepted["value"].to_numpy(), "Lab result", INK),
-        drawing.suspects(stamps(suspect.index, clock), placed, symbols, suspect),
-        *_status(estimates[~training], clock),
+        drawing.interval_band(intervals, clock),
+        line(axis_times(shown.index, clock), shown["estimate"].to_numpy(), "Estimate", BLUE, width=1.2),
+        markers(axis_times(ordinary.index, clock), ordinary["value"].to_numpy(), "Lab result", INK),
+        drawing.suspect_markers(axis_times(suspect.index, clock), suspect_y, symbols, suspect),
+        *_status_strip(test, clock),
     ]
 
-    tested = estimates.index[~training]
-    lead_in = estimates.index[max(0, training.sum() - len(tested) // 8)]
-    first, opening, until, last = stamps([estimates.index[0], lead_in, result.until, tested[-1]], clock)
-    views = {"Test period": [opening, last], "All": [first, last]}
-    buttons = [{"label": k, "method": "relayout", "args": [{"xaxis.range": v}]} for k, v in views.items()]
-    over = {"yref": "paper", "y0": 0, "y1": 1}
+    opening_row = max(0, len(training) - len(test) // _TEST_ROWS_PER_TRAINING_ROW)
+    first, opening, until, last = axis_times(
+        [estimates.index[0], estimates.index[opening_row], result.until, test.index[-1]], clock
+    )
+    status_axis = axis(
+        domain=[0, 0.06], range=[-1, 1], tickvals=[0], ticktext=["Status"], fixedrange=True, showgrid=False
+    )
     return drawing.chart(
         traces,
-        470,
-        xaxis=drawing.time_axis(clock, range=views["Test period"], anchor="y2"),
-        yaxis=axis(drawing.named(result.target, result.unit), range=[low, high], domain=[0.08, 1]),
-        yaxis2=axis(
-            domain=[0, 0.06],
-            range=[-1, 1],
-            tickvals=[0],
-            ticktext=["Status"],
-            fixedrange=True,
-            showgrid=False,
-        ),
-        shapes=[
-            {"type": "rect", "x0": first, "x1": until, "fillcolor": "#f0f2f4", "layer": "below"}
-            | over
-            | {"line": {"width": 0}},
-            {"type": "line", "x0": until, "x1": until, "line": {"color": GREY, "dash": "dash"}} | over,
-        ],
-        annotations=[
-            {"x": until, "y": 1, "yref": "paper", "xanchor": "left", "yanchor": "top", "showarrow": False}
-            | {"text": "End of training", "bgcolor": "rgba(255,255,255,0.7)", "xshift": 2}
-        ],
-        updatemenus=[
-            {"type": "buttons", "direction": "right", "buttons": buttons, "showactive": False}
-            | {"x": 1, "xanchor": "right", "y": -0.09, "yanchor": "top"}
-        ],
+        height=470,
+        xaxis=drawing.time_axis(clock, range=[opening, last], anchor="y2"),
+        yaxis=axis(drawing.axis_title(result.target, result.unit), range=y_range, domain=[0.08, 1]),
+        yaxis2=status_axis,
+        updatemenus=[_view_buttons({"Test period": [opening, last], "All": [first, last]})],
+        **_training_period_marks(first, until),
     )
 
 
-def _with_gaps(result: Backtest) -> pd.DataFrame:
+def _with_holes(result: Backtest) -> pd.DataFrame:
     """The estimates, with an empty row in each hole in the export, so that no line is drawn across it."""
     table = result.estimates[["estimate", "lower", "upper", "status", "reason", "training"]]
-    holes = table.iloc[result.trial.holes].assign(estimate=np.nan, lower=np.nan, upper=np.nan, status="none")
-    return pd.concat([table, holes]).sort_index(kind="stable")
+    empty_rows = table.iloc[result.split.rows_before_holes].assign(
+        estimate=np.nan, lower=np.nan, upper=np.nan, status=_NO_STATUS
+    )
+    return pd.concat([table, empty_rows]).sort_index(kind="stable")
 
 
-def _widest(estimates: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The interval at its widest in each of at most so many stretches."""
-    lower, upper = (drawing.in_buckets(estimates[end].to_numpy(), most) for end in ("lower", "upper"))
-    middles = np.minimum(np.arange(len(lower)) * lower.shape[1] + lower.shape[1] // 2, len(estimates) - 1)
-    ends = {"lower": np.fmin.reduce(lower, axis=1), "upper": np.fmax.reduce(upper, axis=1)}
-    return pd.DataFrame(ends, index=estimates.index[middles])
+def _training_period_marks(first: object, until: object) -> Chart:
+    """The layout's shading over the training period, and a labelled line at its end."""
+    full_height = {"yref": "paper", "y0": 0, "y1": 1}
+    shading = {
+        "type": "rect",
+        "x0": first,
+        "x1": until,
+        "fillcolor": "#f0f2f4",
+        "layer": "below",
+        "line": {"width": 0},
+    }
+    end_line = {"type": "line", "x0": until, "x1": until, "line": {"color": GREY, "dash": "dash"}}
+    label = {
+        "text": "End of training",
+        "x": until,
+        "y": 1,
+        "yref": "paper",
+        "xanchor": "left",
+        "yanchor": "top",
+        "xshift": 2,
+        "showarrow": False,
+        "bgcolor": "rgba(255,255,255,0.7)",
+    }
+    return {"shapes": [shading | full_height, end_line | full_height], "annotations": [label]}
 
 
-def _status(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:
-    """A strip with a segment for each run of one status. Of very many runs, the worst nearby shows."""
-    names = ["none", *_STATUS]
-    codes = pd.Categorical(estimates["status"], names).codes
-    flickers = np.count_nonzero(np.diff(codes)) > 2_000
-    stretches = drawing.in_buckets(codes, 2_000 if flickers else len(codes))
-    worst, size = stretches.max(axis=1), stretches.shape[1]
-    runs = np.flatnonzero(np.diff(worst, prepend=-1))
-    ends = np.minimum(np.r_[runs[1:] * size, len(codes)], len(codes) - 1)
-    telling = estimates["reason"].iloc[
-        np.minimum(runs * size + stretches[runs].argmax(axis=1), len(codes) - 1)
+def _view_buttons(time_ranges: dict[str, list[object]]) -> Chart:
+    buttons = [
+        {"label": label, "method": "relayout", "args": [{"xaxis.range": ends}]}
+        for label, ends in time_ranges.items()
     ]
+    place = {"x": 1, "xanchor": "right", "y": -0.09, "yanchor": "top"}
+    return {"type": "buttons", "direction": "right", "buttons": buttons, "showactive": False, **place}
+
+
+def _status_strip(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:
+    """A segment for each run of one status. If there are very many, each bucket of rows shows its worst."""
+    severity = pd.Categorical(estimates["status"], [_NO_STATUS, *_STATUS_COLOURS]).codes
+    too_many_changes = np.count_nonzero(np.diff(severity)) > _MOST_STATUS_CHANGES
+    buckets = in_buckets(severity, _MOST_STATUS_CHANGES if too_many_changes else len(severity))
+    worst, bucket_size, last_row = buckets.max(axis=1), buckets.shape[1], len(severity) - 1
+
+    first_buckets = np.flatnonzero(np.diff(worst, prepend=-1))
+    starts = first_buckets * bucket_size
+    ends = np.append(starts[1:], last_row)
+    worst_rows = np.minimum(starts + buckets[first_buckets].argmax(axis=1), last_row)
+    reasons = estimates["reason"].iloc[worst_rows]
+
     traces = []
-    for code, (name, colour) in enumerate(_STATUS.items(), start=1):
-        own = worst[runs] == code
-        x = stamps(estimates.index[np.column_stack([runs * size, ends, ends])[own].ravel()], clock)
-        words = np.repeat([drawing.text(reason or name) for reason in telling[own]], 3).tolist()
-        y = np.tile([0, 0, np.nan], own.sum())
-        traces.append(line(x, y, name.capitalize(), colour, 14, yaxis="y2", text=words, hoverinfo="x+text"))
+    for level, (status, colour) in enumerate(_STATUS_COLOURS.items(), start=1):
+        has_status = worst[first_buckets] == level
+        # A segment has three points: its start, its end, and a NaN that breaks the line.
+        x = axis_times(estimates.index[np.column_stack([starts, ends, ends])[has_status].ravel()], clock)
+        y = np.tile([0, 0, np.nan], has_status.sum())
+        hover = np.repeat([drawing.escaped(reason or status) for reason in reasons[has_status]], 3).tolist()
+        traces.append(
+            line(x, y, status.capitalize(), colour, width=14, yaxis="y2", text=hover, hoverinfo="x+text")
+        )
     return traces

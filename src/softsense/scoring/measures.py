@@ -10,8 +10,16 @@ from scipy.special import stdtrit
 
 from softsense.arrays import Floats
 
-ENOUGH = 20
-"""With fewer scored results than this, no comparison is called."""
+LEAST_TO_COMPARE = 20
+"""With fewer scored results than this, no method is called better or worse than another."""
+_LEAST_DIFFERENCE = 0.01
+"""A smaller relative difference in RMSE is none to a plant, however sure it is."""
+_INDEPENDENT_PER_COSINE = 4
+"""A cosine is used for every so many independent values, so that each is slower than the runs of errors."""
+_LEAST_COSINES = 2
+"""A variance from a single cosine is too uncertain to compare anything."""
+_MOST_COSINES = 20
+"""With more degrees of freedom than this, Student's t would hardly narrow."""
 
 
 class Comparison(NamedTuple):
@@ -24,6 +32,7 @@ class Comparison(NamedTuple):
 
 
 def rms(errors: Floats) -> float:
+    """The root mean square, or NaN if there are no errors."""
     return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
@@ -47,41 +56,50 @@ def independent_count(series: Floats) -> float:
     return float(n / (1 + 2 * covariance[1:first_zero].sum() / covariance[0]))
 
 
-def compare(ours: Floats, theirs: Floats) -> Comparison:
-    """Compare two series of errors on the same results, in time order.
+def compare(errors: Floats, other_errors: Floats) -> Comparison:
+    """Compare two methods by their errors on the same results, in time order.
 
-    Errors come in runs, so the variance of the log ratio is taken from the slowest cosine waves in
-    the series, few enough that each is slower than the runs. Their number is Student's degrees of freedom.
+    To first order, the log of the RMSE ratio varies as the mean of the series
+
+        influence = (errors^2 / rmse^2 - other_errors^2 / other_rmse^2) / 2.
+
+    Errors come in runs, so the variance of that mean is estimated from the slowest terms of the series'
+    cosine transform. The number of those terms gives the degrees of freedom of Student's t.
     """
-    our_size, their_size, n = rms(ours), rms(theirs), len(ours)
-    ratio = our_size / their_size if their_size else np.nan
-    if n < ENOUGH:
+    rmse, other_rmse, n = rms(errors), rms(other_errors), len(errors)
+    ratio = rmse / other_rmse if other_rmse else np.nan
+    if n < LEAST_TO_COMPARE:
         return Comparison(ratio, np.nan, np.nan, "too few")
-    if not our_size or not their_size:
-        return Comparison(ratio, ratio, ratio, "worse" if our_size else "better" if their_size else "unclear")
-    influence = ((ours / our_size) ** 2 - (theirs / their_size) ** 2) / 2
-    waves = min(int(independent_count(influence) / 4), 20)
-    if waves < 2:
+    if other_rmse == 0:
+        return Comparison(ratio, ratio, ratio, "unclear" if rmse == 0 else "worse")
+    if rmse == 0:
+        return Comparison(ratio, ratio, ratio, "better")
+
+    influence = ((errors / rmse) ** 2 - (other_errors / other_rmse) ** 2) / 2
+    cosines = min(int(independent_count(influence) / _INDEPENDENT_PER_COSINE), _MOST_COSINES)
+    if cosines < _LEAST_COSINES:
         return Comparison(ratio, np.nan, np.nan, "too few")
-    error = np.sqrt(np.mean(dct(influence, norm="ortho")[1 : waves + 1] ** 2) / n)
-    low, high = ratio * np.exp(np.array([-1, 1]) * stdtrit(waves, 0.975) * error)
-    # A difference under one percent is none to a plant, however sure.
-    return Comparison(
-        ratio,
-        low,
-        high,
-        "better" if high < 1 and ratio < 0.99 else "worse" if low > 1 and ratio > 1.01 else "unclear",
-    )
+    standard_error = np.sqrt(np.mean(dct(influence, norm="ortho")[1 : cosines + 1] ** 2) / n)
+    half_width = stdtrit(cosines, 0.975) * standard_error
+    low, high = ratio * np.exp([-half_width, half_width])
+    if high < 1 and ratio < 1 - _LEAST_DIFFERENCE:
+        return Comparison(ratio, low, high, "better")
+    if low > 1 and ratio > 1 + _LEAST_DIFFERENCE:
+        return Comparison(ratio, low, high, "worse")
+    return Comparison(ratio, low, high, "unclear")
 
 
 def errors_of(results: pd.DataFrame, method: str) -> Floats:
+    """A method's estimate minus the lab's value, for each scored result."""
     return np.asarray(results[method] - results["value"])
 
 
 def score(results: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
     """A row of measures for each of these columns of `results`, and how the first compares with it."""
-    values, ours = results["value"].to_numpy(), errors_of(results, methods[0])
-    table = pd.DataFrame([measure(results[key].to_numpy(), values) for key in methods], methods)
+    chosen, *others = methods
+    values, chosen_errors = results["value"].to_numpy(), errors_of(results, chosen)
+    table = pd.DataFrame([measure(results[key].to_numpy(), values) for key in methods], index=methods)
     table["skill"] = 1 - table["rmse"] / (table["rmse"]["hold"] or np.nan)
-    rivals = pd.DataFrame([compare(ours, errors_of(results, key)) for key in methods[1:]], methods[1:])
-    return table.join(rivals).assign(scored=len(results)).rename_axis("method")
+    comparisons = [compare(chosen_errors, errors_of(results, key)) for key in others]
+    table = table.join(pd.DataFrame(comparisons, index=others))
+    return table.assign(scored=len(results)).rename_axis("method")

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from softsense.names import with_unit
-from softsense.scoring import studies, verdict
+from softsense.scoring import concerns, lab_rates, verdict
 from softsense.scoring.measures import score
-from softsense.scoring.suspects import suspects_dominate
-from softsense.scoring.trial import Trial
+from softsense.scoring.split import BacktestSplit
+from softsense.scoring.suspect_results import suspect_results_dominate
 from softsense.sensor import Replay, SoftSensor
-from softsense.wording import count, moment, number, percent
+from softsense.wording import count, number, percent, time_label
 
 _WINNERS = {"better": "sensor", "worse": "this method", "unclear": "unclear", "too few": "too few"}
 
@@ -25,7 +25,7 @@ class Backtest:
 
     sensor: SoftSensor
     tested: SoftSensor
-    """The sensor that was scored. It is `sensor`, unless `review` had to train a twin."""
+    """The sensor that was scored. It is `sensor`, unless `review` had to train a second one."""
     scores: pd.DataFrame
     """A row per method, the chosen one first."""
     results: pd.DataFrame
@@ -33,10 +33,11 @@ class Backtest:
     lab_results: pd.DataFrame
     """Every result as finally corrected, the training period's too, and why any is suspect."""
     replay: Replay
-    trial: Trial
-    copies: tuple[str, ...]
+    split: BacktestSplit
+    lab_copies: tuple[str, ...]
     """The inputs that look like the lab's own results."""
-    remarks: tuple[str, ...]
+    method_notes: tuple[str, ...]
+    """How the other methods were tuned, or why one is not compared."""
 
     @property
     def target(self) -> str:
@@ -48,7 +49,7 @@ class Backtest:
 
     @property
     def error_unit(self) -> str:
-        """An error of "1 %" would be read as one part in a hundred."""
+        """The unit of an error. An error of "1 %" would be read as one part in a hundred."""
         return "%-points" if self.unit == "%" else self.unit
 
     @property
@@ -58,7 +59,7 @@ class Backtest:
     @property
     def until(self) -> Any:
         """The time, or the row, at which training ended and the test began."""
-        return self.trial.records.clock.time(self.trial.records.until)
+        return self.split.records.clock.time(self.split.records.until)
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -67,16 +68,17 @@ class Backtest:
 
     @property
     def heading(self) -> str:
+        """The target, and how many results trained and tested the sensor."""
         trained = count(self.tested.summary()["results"], "lab result")
         return (
             f"{with_unit(self.target, self.unit)}: trained on the data before "
-            f"{moment(self.until, self.sensor.clock)} ({trained}), scored on {len(self.results):,} after"
+            f"{time_label(self.until, self.sensor.clock)} ({trained}), scored on {len(self.results):,} after"
         )
 
     @property
     def assumption(self) -> str:
         """When lab results were taken to be known. Every score depends on it."""
-        return f"{self.trial.records.assumption} No estimate has seen the result that it is scored on."
+        return f"{self.split.records.assumption} No estimate has seen the result that it is scored on."
 
     @cached_property
     def findings(self) -> tuple[str, ...]:
@@ -92,16 +94,16 @@ class Backtest:
     def concerns(self) -> tuple[str, ...]:
         """Whatever should stop deployment until it is understood."""
         return (
-            *verdict.leaks(self.copies),
-            *verdict.concerns(self.scores, self.judged, self._sound[1], self.error_unit),
-            *verdict.doubts(self.estimates),
-            *verdict.contradictions(self.sensor.gains()),
+            *concerns.about_lab_copies(self.lab_copies),
+            *concerns.about_scores(self.scores, self.judged, self._judged_results, self.error_unit),
+            *concerns.about_status(self.estimates),
+            *concerns.about_gains(self.sensor.gains()),
         )
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """Lesser remarks: what was left out or undefined, and how the baselines were tuned."""
-        notes, missing = [], self.trial.missing
+        """What was left out or undefined, and how the baselines were tuned."""
+        notes, missing = [], self.split.missing
         if missing:
             notes.append(
                 f"No estimate for {count(missing, 'lab result')}, so no method is scored on them: "
@@ -117,52 +119,62 @@ class Backtest:
             notes.append(
                 f"MRE and MAXE are undefined, as they would divide by 0 at {count(zeros, 'result')}."
             )
-        own = [note for note in self.sensor.notes if note != self.trial.records.assumption]
-        return (*notes, *own, *self.remarks)
+        sensor_notes = [note for note in self.sensor.notes if note != self.split.records.assumption]
+        return (*notes, *sensor_notes, *self.method_notes)
 
     @cached_property
-    def screened(self) -> bool:
+    def suspects_dominate(self) -> bool:
         """Whether a few suspect results make most of the error, so that the verdict leaves them out."""
-        return suspects_dominate(self.results, self.method)
+        return suspect_results_dominate(self.results, self.method)
 
     @cached_property
     def judged(self) -> pd.DataFrame:
-        """The scores that the verdict rests on: `scores`, without the suspect results if `screened`."""
-        return score(self._sound[1], list(self.scores.index)) if self.screened else self.scores
+        """The scores that the verdict rests on: `scores`, without the suspect results if those dominate."""
+        if not self.suspects_dominate:
+            return self.scores
+        return score(self._judged_results, list(self.scores.index))
 
     @cached_property
-    def _sound(self) -> tuple[Trial, pd.DataFrame]:
-        suspect = self.results["suspect"].to_numpy() & self.screened
-        trial = self.trial.without(self.trial.entries[suspect])
-        return trial, self.results[~suspect].assign(hold=trial.held)
+    def _judged_split(self) -> BacktestSplit:
+        if not self.suspects_dominate:
+            return self.split
+        return self.split.without(self.split.entries[self.results["suspect"].to_numpy()])
+
+    @cached_property
+    def _judged_results(self) -> pd.DataFrame:
+        if not self.suspects_dominate:
+            return self.results
+        return self.results[~self.results["suspect"]].assign(hold=self._judged_split.held)
 
     @cached_property
     def lab_rates(self) -> pd.DataFrame:
         """The error on all scored results when the trained sensor is given all, half or a quarter of them."""
-        return studies.by_rate(self._studied)
+        return lab_rates.error_by_rate(self._errors_at_each_rate)
 
     @cached_property
     def error_by_age(self) -> pd.DataFrame:
         """The error by the age (in seconds, or rows) of the newest known result, over all three lab rates."""
-        return studies.by_age(self._studied)
+        return lab_rates.error_by_age(self._errors_at_each_rate)
 
     @cached_property
-    def _studied(self) -> pd.DataFrame:
-        return studies.replay_with_fewer(self.tested, *self._sound)
+    def _errors_at_each_rate(self) -> pd.DataFrame:
+        return lab_rates.replay_at_each_rate(self.tested, self._judged_split, self._judged_results)
 
     def table(self) -> pd.DataFrame:
         """The scores as text, for people."""
         scores = self.scores.set_index("label").rename_axis("Method")
         columns = {"RMSE": scores["rmse"].map(number)}
-        if self.screened:
+        if self.suspects_dominate:
             columns["No suspects"] = self.judged["rmse"].map(number).to_numpy()
-        for name in ("MRE", "MAXE"):
-            columns[name] = scores[name.lower()].map(
-                lambda share: "undefined" if np.isnan(share) else f"{number(100 * share, 2)}%"
-            )
-        columns["Bias"] = scores["bias"].map(lambda bias: number(bias, 2, "+"))
-        columns |= {name: scores[name.lower()].map(percent) for name in ("Coverage", "Skill")}
-        return pd.DataFrame(columns | {"Winner": scores["comparison"].map(_WINNERS).fillna("-")})
+        columns |= {
+            "MRE": scores["mre"].map(_relative_error),
+            "MAXE": scores["maxe"].map(_relative_error),
+            "Bias": scores["bias"].map(lambda bias: number(bias, figures=2, sign="+")),
+            "Coverage": scores["coverage"].map(percent),
+            "Skill": scores["skill"].map(percent),
+            "Winner": scores["comparison"].map(_WINNERS).fillna("-"),
+        }
+        return pd.DataFrame(columns)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. What is undefined is None."""
@@ -174,7 +186,7 @@ class Backtest:
             "until": self.until if isinstance(self.until, int) else self.until.isoformat(),
             "trained": self.tested.summary()["results"],
             "scored": len(self.results),
-            "missing": self.trial.missing,
+            "missing": self.split.missing,
             "assumption": self.assumption,
             "verdict": self.verdict,
             "concerns": list(self.concerns),
@@ -192,3 +204,7 @@ class Backtest:
     @property
     def _paragraphs(self) -> list[str]:
         return [self.assumption, self.verdict, *(f"Concern: {concern}" for concern in self.concerns)]
+
+
+def _relative_error(share: float) -> str:
+    return "undefined" if np.isnan(share) else f"{number(100 * share, figures=2)}%"

@@ -1,0 +1,139 @@
+"""Each method's estimates of the results that a split scores."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from softsense.arrays import Floats
+from softsense.clock import Clock
+from softsense.errors import SoftSenseError
+from softsense.gp import one_blas_thread
+from softsense.lab import LabHistory
+from softsense.progress import Progress, stage
+from softsense.scoring.baselines import LEAST_TO_TUNE, InputHistory, TunedPLS, average_baseline, pls_baselines
+from softsense.scoring.split import BacktestSplit
+from softsense.sensor import SoftSensor
+from softsense.settings.sensor import Method
+from softsense.wording import BASELINES, METHODS, count, method_label
+
+_PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
+_LEAST_INPUTS_PRESENT = 0.5
+"""With a smaller share of its inputs, a row is taken for a stop, and the baselines do not learn from it."""
+
+
+class MethodEstimates(NamedTuple):
+    """One method's estimate of each scored result."""
+
+    key: str
+    """The method's name in the scores, such as "auto" or "hold"."""
+    label: str
+    estimates: Floats
+    coverage: float = np.nan
+    """The share of results inside its 95% interval, if it has one."""
+    missing: int = 0
+    """How many of the scored results it had no estimate of its own for."""
+
+
+def sensor_estimates(sensor: SoftSensor, replayed: pd.DataFrame, split: BacktestSplit) -> MethodEstimates:
+    """From the table of a sensor's estimates at the scored rows."""
+    # When a method gives no estimate, a plant goes on using its last one, or else the last lab result.
+    last_given = replayed["estimate"].ffill().to_numpy()
+    return MethodEstimates(
+        key=sensor.settings.method,
+        label=method_label(sensor),
+        estimates=np.where(np.isnan(last_given), split.held, last_given),
+        coverage=inside_interval(replayed, split.values).mean(),
+        missing=replayed["estimate"].isna().sum(),
+    )
+
+
+def inside_interval(estimates: pd.DataFrame, values: Floats) -> "pd.Series[bool]":
+    """Whether each value lies inside the interval of its estimate."""
+    return (estimates["lower"] <= values) & (values <= estimates["upper"])
+
+
+def replay_test_period(
+    sensor: SoftSensor, split: BacktestSplit, progress: Progress | None = None
+) -> pd.DataFrame:
+    """A trained sensor's estimates at the scored rows, carrying on from the end of its training."""
+    records, feedback = split.records, sensor.summary().get("feedback")
+    if feedback == "estimate":
+        # A free run depends on where it starts, so the training period is replayed too.
+        return sensor.replay(records, progress=progress, rows=split.rows).estimates
+    start = int(records.times.searchsorted(records.until))
+    if feedback == "none":
+        reports = records.results.iloc[:0]
+    else:
+        # Training received reports up to its last row, which a hole in the export can put before `until`.
+        reports = records.results[records.results["reported_at"] > records.times[start - 1]]
+    test_period = replace(
+        records,
+        process=replace(records.process, table=records.process.table.iloc[start:]),
+        times=records.times[start:],
+        results=reports,
+    )
+    return sensor.replay(test_period, progress=progress, rows=split.rows - start).estimates
+
+
+def paper_estimates(split: BacktestSplit, progress: Progress) -> tuple[list[MethodEstimates], list[str]]:
+    """The estimates of the paper's methods, and a note on each method that cannot be trained."""
+    settings = split.records.settings
+    methods = [method for method in _PAPER_METHODS if method != settings.method]
+    estimates, notes = [], []
+    for i, method in enumerate(methods):
+        sensor = SoftSensor(config=settings, method=method)
+        part = stage(progress, i / len(methods), (i + 1) / len(methods), f"Comparing: {METHODS[method]}")
+        try:
+            sensor.fit(split.records, progress=stage(part, 0, 0.8))
+        except SoftSenseError as error:
+            notes.append(f"{METHODS[method]} is not compared. {error}")
+        else:
+            replayed = replay_test_period(sensor, split, stage(part, 0.8, 1))
+            estimates.append(sensor_estimates(sensor, replayed, split))
+    return estimates, notes
+
+
+def baseline_estimates(split: BacktestSplit, inputs: Floats) -> tuple[list[MethodEstimates], list[str]]:
+    """The baselines' estimates from `inputs` (rows, inputs), and notes on how they were tuned."""
+    records, history = split.records, _usable_history(split, inputs)
+    by_key, notes = {"hold": split.held}, []
+    if len(history.standing(records.until)) < LEAST_TO_TUNE:
+        notes.append(
+            f"PLS and the average are not compared: tuning them takes {LEAST_TO_TUNE} training results."
+        )
+    else:
+        by_key["average"] = average_baseline(history, records.until, split.times)
+        with one_blas_thread():
+            input_history = InputHistory(records.times, inputs, records.until)
+            for key, tuned in pls_baselines(input_history, history, records.until, split.times).items():
+                by_key[key] = tuned.estimates
+                notes.append(_tuning_note(key, tuned, records.clock))
+    low, high = records.settings.bounds or (None, None)
+    estimates = [
+        MethodEstimates(key, BASELINES[key], pd.Series(values).clip(low, high).to_numpy())
+        for key, values in by_key.items()
+    ]
+    return estimates, notes
+
+
+def _usable_history(split: BacktestSplit, inputs: Floats) -> LabHistory:
+    """The results that the baselines learn from. They are told all that the config tells the sensor."""
+    history, records = split.history, split.records
+    possible = np.array([not records.settings.impossible(value) for value in history.value.tolist()])
+    rows = records.times.searchsorted(history.sampled_at, "right") - 1
+    has_row = (rows >= 0) & (history.sampled_at - records.times[rows] <= split.gap)
+    has_inputs = np.isfinite(inputs[rows]).mean(axis=1) >= _LEAST_INPUTS_PRESENT
+    return history[possible & has_row & has_inputs]
+
+
+def _tuning_note(key: str, tuned: TunedPLS, clock: Clock) -> str:
+    choices = [
+        f"inputs back to {clock.spell(tuned.reach)}" if tuned.reach else "present inputs",
+        count(tuned.components, "component"),
+        f"bias gain {tuned.bias_gain:g}",
+    ]
+    if tuned.locality is not None:
+        choices.append(f"locality {tuned.locality:g}")
+    return f"{BASELINES[key]}, as tuned on the training period: {', '.join(choices)}."

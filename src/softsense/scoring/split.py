@@ -1,0 +1,168 @@
+"""Where training ends, which lab results are scored, and at which rows. Every method is held to these."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from softsense.arrays import Flags, Floats, Ints
+from softsense.clock import SECOND, Ticks
+from softsense.engine.pool import LEAST_RESULTS
+from softsense.errors import DataError
+from softsense.lab import LabHistory
+from softsense.sensor import Records, SoftSensor
+from softsense.wording import count, time_label
+
+_TRAINING_SHARE = 0.7
+"""The customary share of results to train on. Of 70 results, it leaves the 20 that a comparison needs."""
+_LAST_ROWS = 10
+"""The longest step among this many final rows says for how long the last row stays current."""
+
+
+@dataclass(frozen=True)
+class BacktestSplit:
+    """A plant's records, divided at `records.until` into a training period and a test period.
+
+    An *entry* is a position in `history`: one value that one sample had for a time.
+    """
+
+    records: Records
+    history: LabHistory
+    entries: Ints
+    """The entries to score: the results of the test period, as finally corrected."""
+    rows: Ints
+    """For each of them, the last process row at or before its sampling time."""
+    missing: int = 0
+    """How many more results of the test period had no estimate. It is set by `where_estimated`."""
+    gap: int = 0
+    """A longer time between rows is a hole in the export. It is set by `where_estimated`."""
+    ignored_reports: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The serials of the reports that `held` does not use."""
+
+    @classmethod
+    def of(cls, records: Records) -> Self:
+        """The split at the records' own `until`. Without one, no result is left to score."""
+        records = _reported_after_sampling(records)
+        return cls._with_history(records, LabHistory.of(records.results))
+
+    def moved_to(self, row: int) -> Self:
+        """The split of the same data in which the test period begins at `row`."""
+        tick, clock = int(self.records.times[row]), self.records.clock
+        until = tick // clock.row if clock.row else clock.time(tick)
+        # The records are prepared again, so that the test for a filled-in target sees only training rows.
+        sensor = SoftSensor(config=self.records.settings, until=until)
+        records = _reported_after_sampling(sensor.records(self.records.process, self.records.lab))
+        same_reports = records.results.equals(self.records.results)
+        return self._with_history(records, self.history if same_reports else LabHistory.of(records.results))
+
+    @classmethod
+    def _with_history(cls, records: Records, history: LabHistory) -> Self:
+        times, entries = records.times, history.standing()
+        sampled_at = history.sampled_at[entries]
+        rows = times.searchsorted(sampled_at, "right") - 1
+        in_test_period = (rows >= 0) & (times[rows] >= records.until)
+        # A correction can move a sampling time to after the sample's first report.
+        first_reported_at = pd.Series(history.reported_at).groupby(history.sample).transform("min")
+        unseen = first_reported_at.to_numpy()[entries] > times[rows]
+        end_of_data = times[-1] + np.diff(times[-_LAST_ROWS:]).max(initial=1)
+        scored = in_test_period & unseen & (sampled_at < end_of_data)
+        return cls(records, history, entries[scored], rows[scored])
+
+    def default_row(self) -> int:
+        """The row that has about 70% of the results before it."""
+        times = self.records.times
+        sampled_at = self.history.sampled_at[self.history.standing()]
+        sampled_at = sampled_at[(sampled_at >= times[0]) & (sampled_at <= times[-1])]
+        if len(sampled_at) * _TRAINING_SHARE <= LEAST_RESULTS:
+            needed = int(LEAST_RESULTS / _TRAINING_SHARE) + 1
+            raise DataError(
+                f"Only {count(len(sampled_at), 'lab result')} of {self.records.settings.target} fall within "
+                f"the process data. A backtest needs at least {needed}, and about 70 to tell much. "
+                "Export more."
+            )
+        first_tested = sampled_at[int(_TRAINING_SHARE * len(sampled_at))]
+        return int(times.searchsorted(first_tested, "right")) - 1
+
+    @property
+    def times(self) -> Ticks:
+        """The time of each scored estimate."""
+        return self.records.times[self.rows]
+
+    @property
+    def values(self) -> Floats:
+        """The value of each scored result."""
+        return self.history.value[self.entries]
+
+    @property
+    def held(self) -> Floats:
+        """The last lab result, as it stood at each scored estimate."""
+        return self._history_not_ignored().held(self.times)
+
+    @property
+    def lab_age(self) -> Floats:
+        """The seconds, or rows, since the `held` result was sampled."""
+        history = self._history_not_ignored()
+        return (self.times - history.sampled_at[history.newest(self.times)]) / SECOND
+
+    @property
+    def results_given(self) -> int:
+        """How many of the scored results the methods are given."""
+        return len(np.setdiff1d(self.history.serial[self.entries], self.ignored_reports))
+
+    @property
+    def rows_before_holes(self) -> Ints:
+        """The last row before each hole in the export."""
+        return np.flatnonzero(np.diff(self.records.times) > self.gap)
+
+    def where_estimated(self, estimates: pd.DataFrame, gap: int) -> Self:
+        """The split that scores only results with an estimate, made at most `gap` before their sampling."""
+        has_estimate = estimates["estimate"].notna().to_numpy()[self.rows]
+        kept = has_estimate & (self.history.sampled_at[self.entries] - self.times <= gap)
+        missing = int(np.count_nonzero(~kept))
+        return replace(self, entries=self.entries[kept], rows=self.rows[kept], missing=missing, gap=gap)
+
+    def without(self, entries: Ints) -> Self:
+        """The split in which these entries are neither scored nor held."""
+        kept = ~np.isin(self.entries, entries)
+        ignored = np.union1d(self.ignored_reports, self.history.serial[entries])
+        return replace(self, entries=self.entries[kept], rows=self.rows[kept], ignored_reports=ignored)
+
+    def withholding(self, reports: Flags) -> Self:
+        """The split in which no method is given the marked reports. Their results are still scored."""
+        records = replace(self.records, results=self.records.results[~reports])
+        ignored = np.union1d(self.ignored_reports, np.flatnonzero(reports))
+        return replace(self, records=records, ignored_reports=ignored)
+
+    def require_results(self) -> None:
+        """Raise an error that says why, if there is no result to score."""
+        if len(self.entries):
+            return
+        if self.missing:
+            raise DataError(
+                f"None of the {count(self.missing, 'lab result')} after training has an estimate: at "
+                "each, the unit was down or its tags were missing. Give an earlier `until`."
+            )
+        settings, clock = self.records.settings, self.records.clock
+        wanted = "some results"
+        if len(self.history):
+            last = min(self.records.times[-1], self.history.sampled_at.max())
+            wanted = f"a time before {time_label(clock.time(last), clock)}"
+        raise DataError(
+            f"No lab result of {settings.target} is left to score after `until` ({settings.until}). "
+            f"Give {wanted}, or leave `until` out."
+        )
+
+    def _history_not_ignored(self) -> LabHistory:
+        return self.history[~np.isin(self.history.serial, self.ignored_reports)]
+
+
+def _reported_after_sampling(records: Records) -> Records:
+    """The records with each report at least a tick later than its sample, in the order of taking effect.
+
+    With no lab delay, an estimate would otherwise see the very result that it is scored on.
+    """
+    reports = records.results
+    reports = reports.assign(reported_at=np.maximum(reports["reported_at"], reports["sampled_at"] + 1))
+    reports = reports.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
+    return replace(records, results=reports)

@@ -1,5 +1,6 @@
 """What the manual points to is there."""
 
+import ast
 import configparser
 import re
 from pathlib import Path
@@ -63,3 +64,12 @@ def test_the_architecture_lists_the_enforced_layers():
 def test_the_architecture_names_only_code_that_exists():
     names = re.findall(r"`([a-z]+(?:\.\w+)+)`", text("docs/architecture.md"))
     assert names and all(resolve_name(f"softsense.{name}") for name in names)
+
+
+def test_troubleshooting_quotes_only_messages_that_the_program_has():
+    trees = [ast.parse(text(path)) for path in ROOT.glob("src/softsense/**/*.py")]
+    constants = [node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    source = "\n".join(map(str, constants))
+    quotes = re.findall(r'^\| "(.*?)" \|', text("docs/troubleshooting.md"), re.M)
+    parts = [part for quote in quotes for part in quote.split(" ... ")]
+    assert parts and not [part for part in parts if part not in source]

@@ -16,7 +16,8 @@ from softsense.scoring.measures import measure, rms
 from softsense.simulate import reactor
 
 TRAIN, TEST = 394, 57
-METHODS = {
+"""The paper's numbers of samples."""
+VARIANTS = {
     "single": ("single", {}),
     "knn": ("knn", {}),
     "paper, no y(t-1)": ("paper", {"autoregressive": False}),
@@ -26,13 +27,15 @@ METHODS = {
     "paper, free run": ("paper", {"feedback": "estimate"}),
     "auto": ("auto", {}),
 }
-RANKING = ("paper", "knn", "single")  # the paper's, best first
+"""For each label in the tables, the method and its settings under [paper]."""
+RANKING = ("paper", "knn", "single")
+"""The paper's ranking, best first."""
 
 
 def estimate(inputs: pd.DataFrame, target: pd.Series, train: int, label: str) -> np.ndarray:
     """One method's estimates after row `train`. Each result is known from the next row on."""
-    method, switches = METHODS[label]
-    sensor = SoftSensor("y", method=method, until=train, lab_delay=1, paper={"n_clusters": 3, **switches})
+    method, settings = VARIANTS[label]
+    sensor = SoftSensor("y", method=method, until=train, lab_delay=1, paper={"n_clusters": 3, **settings})
     # Sample ids mark these as lab results, so none is mistaken for a historian's filling.
     lab = pd.DataFrame({"y": target, "sample_id": [f"S{row}" for row in target.index]})
     return sensor.fit(inputs, lab).predict(inputs, lab)["estimate"].loc[train:].to_numpy()
@@ -43,7 +46,7 @@ def compare(inputs: pd.DataFrame, target: pd.Series) -> pd.DataFrame:
     inputs, target = inputs.reset_index(drop=True), target.reset_index(drop=True)
     train = round(len(target) * TRAIN / (TRAIN + TEST))
     estimates = {"hold": target.shift().to_numpy()[train:]}
-    estimates |= {label: estimate(inputs, target, train, label) for label in METHODS}
+    estimates |= {label: estimate(inputs, target, train, label) for label in VARIANTS}
     return pd.DataFrame({key: measure(each, target.to_numpy()[train:]) for key, each in estimates.items()}).T
 
 
@@ -55,7 +58,7 @@ def simulated(seeds: int) -> None:
         runs[seed] = compare(plant.process.loc[lab.index], lab)
     scores = pd.concat(runs)
     rmse, means = scores["rmse"].unstack(sort=False), scores.groupby(level=1, sort=False).mean()
-    show(
+    print_table(
         f"Simulated reactor, mean of {seeds} seeds",
         ["Method", "RMSE", "sd over seeds", "MRE", "MAXE", "Seeds where `paper` is better"],
         [
@@ -70,7 +73,8 @@ def simulated(seeds: int) -> None:
             for key, row in means.iterrows()
         ],
     )
-    print(f"\nThe paper's whole ranking holds on {rmse.apply(ranked, axis=1).sum()} of {seeds} seeds.")
+    holding = rmse.apply(ranking_holds, axis=1).sum()
+    print(f"\nThe paper's whole ranking holds on {holding} of {seeds} seeds.")
 
 
 def public(folder: Path) -> None:
@@ -85,20 +89,23 @@ def public(folder: Path) -> None:
     rmse = pd.concat(runs)["rmse"].unstack(sort=False)
     ratios = rmse.div(rmse["single"], axis=0)
     rows = [
-        [name, *(f"{value:.2f}" for value in row), "yes" if ranked(row) else "no"]
+        [name, *(f"{value:.2f}" for value in row), "yes" if ranking_holds(row) else "no"]
         for name, row in ratios.iterrows()
     ]
     rows.append(["Geometric mean", *(f"{value:.2f}" for value in np.exp(np.log(ratios).mean())), ""])
-    show("Public data, RMSE over the single model's", ["Data", *ratios.columns, "Ranking holds"], rows)
+    print_table("Public data, RMSE over the single model's", ["Data", *ratios.columns, "Ranking holds"], rows)
 
-    def three(scores: pd.DataFrame, column: str) -> str:
+    def of_each_method(scores: pd.DataFrame, column: str) -> str:
         values = scores.loc[list(RANKING), column]
         return "undefined" if values.isna().any() else " / ".join(f"{value:.3g}" for value in values)
 
-    show(
+    print_table(
         f"Public data, {' / '.join(RANKING)}",
         ["Data", "RMSE", "MRE", "MAXE"],
-        [[name, *(three(scores, key) for key in ("rmse", "mre", "maxe"))] for name, scores in runs.items()],
+        [
+            [name, *(of_each_method(scores, key) for key in ("rmse", "mre", "maxe"))]
+            for name, scores in runs.items()
+        ],
     )
 
 
@@ -106,30 +113,32 @@ def published_protocol(folder: Path) -> None:
     """The debutanizer as Yuan et al. use it: 1,000 rows to train, and y(t-1) to y(t-4) measured."""
     train = 1000
     inputs, target = CASES["debutanizer-lab"].load(folder)
-    past = [target.shift(lag).rename(f"y(t-{lag})") for lag in (1, 2, 3, 4)]
+    earlier_y = [target.shift(lag).rename(f"y(t-{lag})") for lag in (1, 2, 3, 4)]
     u5 = [inputs["u5"].shift(lag).rename(f"u5(t-{lag})") for lag in (1, 2, 3)]
     bottom = inputs[["u6", "u7"]].mean(axis=1).rename("bottom")
-    lagged = pd.concat([inputs.loc[:, "u1":"u5"], *u5, bottom, *past[1:]], axis=1)  # SoftSensor adds y(t-1)
-    design = pd.concat([lagged, past[0]], axis=1).assign(constant=1.0).to_numpy()
-    weights = np.linalg.lstsq(design[4:train], target[4:train])[0]
+    # SoftSensor adds y(t-1) itself.
+    lagged = pd.concat([inputs.loc[:, "u1":"u5"], *u5, bottom, *earlier_y[1:]], axis=1)
+    design = pd.concat([lagged, earlier_y[0]], axis=1).assign(constant=1.0).to_numpy()
+    first = len(earlier_y)  # The rows before this lack some earlier values.
+    weights, *_ = np.linalg.lstsq(design[first:train], target[first:train])
     estimates = {
-        "Repeating the last value": past[0].to_numpy()[train:],
+        "Repeating the last value": earlier_y[0].to_numpy()[train:],
         "Least squares, on the lagged inputs": design[train:] @ weights,
-        "`paper`, on the lagged inputs": estimate(lagged[4:], target[4:], train, "paper"),
-        "`single`, on the lagged inputs": estimate(lagged[4:], target[4:], train, "single + y(t-1)"),
+        "`paper`, on the lagged inputs": estimate(lagged[first:], target[first:], train, "paper"),
+        "`single`, on the lagged inputs": estimate(lagged[first:], target[first:], train, "single + y(t-1)"),
         "`paper`, on u1 to u7 and y(t-1)": estimate(inputs, target, train, "paper"),
         "`auto`, on u1 to u7, with each result one row late": estimate(inputs, target, train, "auto"),
     }
     errors = {key: np.abs(each - target.to_numpy()[train:]) for key, each in estimates.items()}
     rows = [[key, f"{rms(each):.4f}", f"{np.median(each):.4f}"] for key, each in errors.items()]
-    show("Debutanizer, published protocol", ["Method", "RMSE", "Median error"], rows)
+    print_table("Debutanizer, published protocol", ["Method", "RMSE", "Median error"], rows)
 
 
-def ranked(rmse: pd.Series) -> bool:
+def ranking_holds(rmse: pd.Series) -> bool:
     return bool((np.diff(rmse[list(RANKING)]) > 0).all())
 
 
-def show(title: str, header: list[str], rows: list[list[object]]) -> None:
+def print_table(title: str, header: list[str], rows: list[list[object]]) -> None:
     print(f"\n### {title}\n")
     for row in [header, ["---"] * len(header), *rows]:
         print("|", " | ".join(map(str, row)), "|", flush=True)

@@ -26,15 +26,16 @@ from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
 from softsense import SoftSensor
-from softsense.service.opcua.simulator import free_port
-from softsense.service.station import Station
+from softsense.service.core.host import SensorHost
+from softsense.service.journal import IncomingReport
+from softsense.service.sources.opcua.simulator import free_port
 from softsense.settings.serving import ServeSettings
 from softsense.simulate import linear_plant
 
 TAGS, TRAINING_RESULTS = 12, 500
 
 
-class Feed:
+class SimulatedRun:
     """A sensor trained on 500 results and one-minute rows, with the rows and results that follow."""
 
     def __init__(self, folder: Path, steps: int, lab_every: int) -> None:
@@ -109,27 +110,27 @@ def served(models: list[Path], state: Path) -> Iterator[tuple[Client, psutil.Pro
 
 def soak(folder: Path, options: argparse.Namespace) -> None:
     """Each reading and result has its own call and its own durable write. Retention is at its shortest."""
-    feed = Feed(folder, options.steps, options.steps // options.results)
+    run = SimulatedRun(folder, options.steps, options.steps // options.results)
     print(f"\nOne sensor, {options.steps:,} steps and {options.results:,} lab results, without HTTP\n")
     print("| Steps | Median step | To first | 99% of steps | Median result | Memory | To first | Journal |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|")
     first = None
     with (
         threadpool_limits(1),
-        closing(Station([feed.model], folder / "state", ServeSettings(retention="0s"))) as station,
+        closing(SensorHost([run.model], folder / "state", ServeSettings(retention="0s"))) as host,
     ):
         for part in np.array_split(np.arange(options.steps), 10):
             steps, labs = np.empty(len(part)), []
             for at, step in enumerate(map(int, part)):
-                if step in feed.labs:
-                    sampled, value = feed.labs[step]
-                    lab = {"sampled_at": sampled, "reported_at": None, "value": value, "sample_id": None}
+                if step in run.labs:
+                    sampled, value = run.labs[step]
+                    lab = IncomingReport(sampled_at=sampled, value=value)
                     start = time.perf_counter()
-                    station.report("quality", [lab], "benchmark")
+                    host.report("quality", [lab], "benchmark")
                     labs.append(time.perf_counter() - start)
-                reading = {"quality": [(int(feed.ticks[step]), feed.row(step))]}
+                reading = {"quality": [(int(run.ticks[step]), run.row(step))]}
                 start = time.perf_counter()
-                station.feed(reading)
+                host.feed(reading)
                 steps[at] = time.perf_counter() - start
             median, memory = np.median(steps), psutil.Process().memory_info().rss
             first = first or (median, memory)
@@ -137,27 +138,30 @@ def soak(folder: Path, options: argparse.Namespace) -> None:
                 f"| {part[-1] + 1:,} | {median * 1e3:.2f} ms | {median / first[0]:.2f} "
                 f"| {np.quantile(steps, 0.99) * 1e3:.2f} ms | {np.median(labs) * 1e3:.1f} ms "
                 f"| {memory / 1e6:.0f} MB | {memory / first[1]:.2f} "
-                f"| {station.database.path.stat().st_size / 1e6:.0f} MB |",
+                f"| {host.database.path.stat().st_size / 1e6:.0f} MB |",
                 flush=True,
             )
 
 
 def cycle(folder: Path, options: argparse.Namespace) -> None:
     """One request carries a reading for every sensor. Each sensor gets a lab result once in 100 cycles."""
-    feed, names = Feed(folder, options.cycles + 100, 100), [f"sensor{n}" for n in range(options.sensors)]
-    models = [Path(shutil.copy(feed.model, folder / f"{name}.softsense")) for name in names]
+    run, names = (
+        SimulatedRun(folder, options.cycles + 100, 100),
+        [f"sensor{n}" for n in range(options.sensors)],
+    )
+    models = [Path(shutil.copy(run.model, folder / f"{name}.softsense")) for name in names]
     took = np.zeros(options.cycles)
     with served(models, folder / "state") as (client, process):
         for step in range(options.cycles):
             # The sensors stand at different rows, so that their results do not all come in one cycle.
             rows = {name: step + n % 100 for n, name in enumerate(names)}
             for name, row in rows.items():
-                if row in feed.labs:
-                    sampled, value = feed.labs[row]
+                if row in run.labs:
+                    sampled, value = run.labs[row]
                     took[step] += client.post(
                         f"/sensors/{name}/labs", {"sampled_at": _text(sampled), "value": value}
                     )
-            took[step] += client.post("/readings", {name: feed.reading(row) for name, row in rows.items()})
+            took[step] += client.post("/readings", {name: run.reading(row) for name, row in rows.items()})
         memory = process.memory_info().rss
     print(f"\n{options.sensors} sensors over HTTP, {options.cycles} cycles, in {memory / 1e6:.0f} MB\n")
     print("| Cycle | Time | Share of one second |\n|---|--:|--:|")
@@ -166,6 +170,8 @@ def cycle(folder: Path, options: argparse.Namespace) -> None:
 
 
 class _Reading(BaseModel):
+    """The typed body of the bare route that the readings route is compared with."""
+
     time: str
     values: dict[str, float]
 
@@ -193,13 +199,13 @@ def _bare(path: Path, port: int) -> None:
 
 def route(folder: Path, options: argparse.Namespace) -> None:
     """The servers take turns, a hundred requests at a time, so that they meet the same conditions."""
-    feed, port = Feed(folder, options.requests + 100, 100), free_port()
+    run, port = SimulatedRun(folder, options.requests + 100, 100), free_port()
     peer = multiprocessing.get_context("spawn").Process(target=_bare, args=(folder / "bare.sqlite", port))
     with ExitStack() as stack:
         peer.start()
         stack.callback(peer.join)
         stack.callback(peer.kill)
-        ours, _ = stack.enter_context(served([feed.model], folder / "state"))
+        ours, _ = stack.enter_context(served([run.model], folder / "state"))
         while peer.is_alive() and not psutil.Process(peer.pid).net_connections():
             time.sleep(0.1)
         theirs = stack.enter_context(closing(Client(port)))
@@ -211,8 +217,8 @@ def route(folder: Path, options: argparse.Namespace) -> None:
         took = {label: [] for label in routes}
         for start in range(0, options.requests + 100, 100):
             for label, (client, path) in routes.items():
-                steps = range(start, min(start + 100, len(feed.ticks)))
-                took[label] += [client.post(path, feed.reading(step)) for step in steps]
+                steps = range(start, min(start + 100, len(run.ticks)))
+                took[label] += [client.post(path, run.reading(step)) for step in steps]
     rates = {label: 1 / np.mean(times[100:]) for label, times in took.items()}
     print(f"\nThe readings route, {options.requests:,} requests of {TAGS} tags on one connection\n")
     print("| Route | Requests a second | softsense's rate over this one |\n|---|--:|--:|")

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from softsense import SoftSensor, read_table
-from softsense.service.station import Station
+from softsense.service.core.host import SensorHost
 from softsense.settings.serving import ServeSettings
 
 FOLDER = Path(__file__).parent / "version-1"
@@ -36,8 +36,8 @@ def test_a_journal_carries_on_from_where_it_stopped(tmp_path, caplog, folder, re
     state = shutil.copytree(FOLDER / folder, tmp_path / "state")
     later = read_table(FOLDER / "process.csv").iloc[40:]
     readings = list(zip(later.index.as_unit("ns").asi8.tolist(), later.to_dict("records"), strict=True))
-    with closing(Station([FOLDER / "auto.softsense"], state, ServeSettings())) as station:
-        published = station.feed({"auto": readings})["auto"]
+    with closing(SensorHost([FOLDER / "auto.softsense"], state, ServeSettings())) as host:
+        published = host.feed({"auto": readings})["auto"]
     expected = pd.read_csv(FOLDER / "auto.csv")["estimate"][40:]
     np.testing.assert_allclose([one.estimate for one in published], expected, rtol=0, atol=1e-7)
     assert ("rebuilding" in caplog.text) == rebuilt

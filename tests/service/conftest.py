@@ -19,7 +19,7 @@ UNTIL = pd.Timestamp("2024-01-15")
 NUMBERS = ["estimate", "std", "lower", "upper"]
 
 
-class Story:
+class Scenario:
     """What a plant would send after training: `requests` are (route, body), in order of arrival."""
 
     def __init__(self, process, lab):
@@ -92,26 +92,26 @@ def other_model(train):
 
 
 @pytest.fixture(scope="session")
-def tell(plant):
-    """The story of some process rows, with the lab results sampled among them."""
-    return lambda rows, lab=plant.lab: Story(rows, lab[rows.index[0] : rows.index[-1]])
+def scenario_of(plant):
+    """The scenario of some process rows, with the lab results sampled among them."""
+    return lambda rows, lab=plant.lab: Scenario(rows, lab[rows.index[0] : rows.index[-1]])
 
 
 @pytest.fixture(scope="session")
-def story(plant, tell):
-    return tell(plant.process[UNTIL:].iloc[:400])
+def scenario(plant, scenario_of):
+    return scenario_of(plant.process[UNTIL:].iloc[:400])
 
 
 @pytest.fixture(scope="session")
-def long_story(plant, tell):
+def long_scenario(plant, scenario_of):
     """Long enough for snapshots, with a failed transmitter, a loss of all tags and a shutdown of days."""
     rows = plant.process[UNTIL:].iloc[:3400].copy()
     rows.iloc[300:330, 0] = np.nan
     rows.iloc[500:510] = np.nan
-    return tell(rows.drop(rows.index[1300:2200]))
+    return scenario_of(rows.drop(rows.index[1300:2200]))
 
 
-class SetClock:
+class ManualClock:
     """A wall clock that the test moves, so that a slow computer changes nothing."""
 
     speed = 30_000
@@ -122,8 +122,8 @@ class SetClock:
 
 
 @pytest.fixture
-def wall():
-    return SetClock()
+def wall_clock():
+    return ManualClock()
 
 
 @pytest.fixture(autouse=True)
@@ -142,7 +142,7 @@ def serving(model, tmp_path):
             Service(*(models or [model]), state=tmp_path / "state", port=0, **settings) as service,
             _client(service.url) as http,
         ):
-            http.service, http.station = service, service.station
+            http.service, http.host = service, service.sensors
             yield http
 
     return serving

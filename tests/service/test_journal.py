@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from softsense import SoftSensor
-from softsense.service.database import VERSION
-from softsense.service.faults import JournalError
+from softsense.service.errors import JournalError
+from softsense.service.journal.migrations import STEPS
 
 READINGS, HISTORY = "/sensors/phenol/readings", "/sensors/phenol/history"
 
@@ -23,13 +23,13 @@ def change(state, statement):
         return connection.execute(statement).fetchall()
 
 
-def test_whatever_was_acknowledged_survives_kill_9_at_random_moments(launch, long_story, model, tmp_path):
-    chance, requests, acknowledged, sent = random.Random(0), long_story.requests, [], 0
+def test_whatever_was_acknowledged_survives_kill_9_at_random_moments(launch, long_scenario, model, tmp_path):
+    chance, requests, acknowledged, sent = random.Random(0), long_scenario.requests, [], 0
     for life in range(5):
         process, http = launch("serve", model, "--state", tmp_path, "--port", 0)
         kept = http.get(HISTORY).json()
         assert kept[: len(acknowledged)] == acknowledged
-        # The blow falls while requests are under way, at a time that is not tied to any of them.
+        # The kill comes while requests are under way, at a time that is not tied to any of them.
         fatal, killer = (
             sent + chance.randrange(200, 450),
             threading.Timer(chance.uniform(0, 0.05), process.kill),
@@ -51,8 +51,8 @@ def test_whatever_was_acknowledged_survives_kill_9_at_random_moments(launch, lon
         if life < 4:
             process.wait()
     assert http.get(HISTORY).json() == acknowledged
-    assert len(acknowledged) == len(long_story.readings)
-    long_story.assert_replayed(acknowledged, model)
+    assert len(acknowledged) == len(long_scenario.readings)
+    long_scenario.assert_replayed(acknowledged, model)
 
 
 def test_a_second_process_is_refused(launch, serving, model, tmp_path):
@@ -61,54 +61,54 @@ def test_a_second_process_is_refused(launch, serving, model, tmp_path):
         pass
 
 
-def test_a_full_disk_is_a_clear_error_and_corrupts_nothing(http, story, model, tmp_path):
-    story.send(http, 0, 100)
-    database = http.station.database
+def test_a_full_disk_is_a_clear_error_and_corrupts_nothing(http, scenario, model, tmp_path):
+    scenario.send(http, 0, 100)
+    database = http.host.database
     database.run("PRAGMA max_page_count = 1")  # SQLite then answers as it does when the disk is full
-    full = http.post(READINGS, json=story.readings[110:])
+    full = http.post(READINGS, json=scenario.readings[110:])
     assert full.status_code == 503 and "disk is full" in full.json()["detail"]
     assert http.get("/health").status_code == 503
     database.run("PRAGMA max_page_count = 1000000")
-    story.send(http, 100)
+    scenario.send(http, 100)
     assert http.get("/health").status_code == 200
-    story.assert_replayed(http.get(HISTORY).json(), model)
+    scenario.assert_replayed(http.get(HISTORY).json(), model)
     assert change(tmp_path / "state", "PRAGMA integrity_check") == [("ok",)]
 
 
-def test_writes_that_the_system_refuses_at_commit_lose_nothing(launch, story, model, tmp_path):
+def test_writes_that_the_system_refuses_at_commit_lose_nothing(launch, scenario, model, tmp_path):
     resource = pytest.importorskip("resource", reason="limits on file size are a Unix feature")
     if not hasattr(resource, "prlimit"):
         pytest.skip("changing another process's limits is a Linux feature")
     process, http = launch("serve", model, "--state", tmp_path, "--port", 0)
-    story.send(http, 0, 100)
+    scenario.send(http, 0, 100)
     limits = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
     room = (tmp_path / "journal.sqlite-wal").stat().st_size + 1000
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, limits[1]))
     for route, body in [
-        ("readings", story.readings[110]),
-        ("labs", story.labs[1] | {"value": None}),
+        ("readings", scenario.readings[110]),
+        ("labs", scenario.labs[1] | {"value": None}),
         ("freeze", {}),
     ]:
         refused = http.post(f"/sensors/phenol/{route}", json=body)
         assert refused.status_code == 503 and "disk is full" in refused.json()["detail"]
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limits)
-    story.send(http, 100)
-    story.assert_replayed(http.get(HISTORY).json(), model)
+    scenario.send(http, 100)
+    scenario.assert_replayed(http.get(HISTORY).json(), model)
 
 
-def test_a_snapshot_that_cannot_be_read_is_rebuilt_from_the_journal(serving, long_story, model, tmp_path):
+def test_a_snapshot_that_cannot_be_read_is_rebuilt_from_the_journal(serving, long_scenario, model, tmp_path):
     with serving() as http:
-        long_story.send(http, 0, 1200)
+        long_scenario.send(http, 0, 1200)
     assert change(tmp_path / "state", "UPDATE snapshots SET state = x'00' RETURNING sensor") == [("phenol",)]
     with serving() as http:
-        long_story.send(http, 1200, 1300)
-        long_story.assert_replayed(http.get(HISTORY).json(), model)
+        long_scenario.send(http, 1200, 1300)
+        long_scenario.assert_replayed(http.get(HISTORY).json(), model)
 
 
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        (f"PRAGMA user_version = {VERSION + 1}", "Upgrade softsense"),
+        (f"PRAGMA user_version = {len(STEPS) + 1}", "Upgrade softsense"),
         ("PRAGMA application_id = 7", "not a softsense"),
         (None, "damaged"),
     ],
@@ -124,39 +124,39 @@ def test_a_journal_that_cannot_be_used_is_refused_and_left_alone(serving, tmp_pa
     assert file.read_bytes() == before
 
 
-def test_a_backup_taken_while_running_carries_on(serving, story, model, tmp_path):
+def test_a_backup_taken_while_running_carries_on(serving, scenario, model, tmp_path):
     state, backup = tmp_path / "state", tmp_path / "backup"
     with serving() as http:
-        story.send(http, 0, 200)
+        scenario.send(http, 0, 200)
         shutil.copytree(state / "models", backup / "models")
         change(state, f"VACUUM INTO '{backup / 'journal.sqlite'}'")
     shutil.rmtree(state)
     backup.rename(state)
     with serving() as http:
-        story.send(http, 200)
-        story.assert_replayed(http.get(HISTORY).json(), model)
+        scenario.send(http, 200)
+        scenario.assert_replayed(http.get(HISTORY).json(), model)
 
 
-def test_retention_keeps_what_a_restart_and_a_new_model_need(serving, train, plant, tell, tmp_path):
+def test_retention_keeps_what_a_restart_and_a_new_model_need(serving, train, plant, scenario_of, tmp_path):
     file = train(lab_horizon="2d")
     rows = plant.process["2024-01-15":].iloc[:5000]
-    story = tell(rows.assign(bed_temp_f=rows["bed_temp_f"].iloc[0]))
-    for reading in story.readings[1:]:
+    scenario = scenario_of(rows.assign(bed_temp_f=rows["bed_temp_f"].iloc[0]))
+    for reading in scenario.readings[1:]:
         del reading["values"]["bed_temp_f"]  # reported on change: only in a reading that is then forgotten
     with serving(file, retention="0s") as http:
         http.post("/sensors/phenol/reset")
-        story.send(http, 0, 4900)
+        scenario.send(http, 0, 4900)
         kept = pd.to_datetime([row["time"] for row in http.get(HISTORY).json()])
         assert kept[0] > rows.index[1000] and kept[-1] - kept[0] > pd.Timedelta(days=2)
         assert [one["action"] for one in http.get("/sensors/phenol/actions").json()] == ["reset"]
         assert pd.Timestamp(http.get("/sensors/phenol/labs").json()[0]["sampled_at"]) >= kept[0]
     with serving(file, retention="0s") as http:
-        story.send(http, 4900, 4950)
+        scenario.send(http, 4900, 4950)
         restarted = http.get(HISTORY).json()[-1]
-    live = http.station.runners["phenol"].model.sensor.start()
-    for lab in story.labs:
+    live = http.host.runners["phenol"].model.sensor.start()
+    for lab in scenario.labs:
         live.observe(**lab)
-    sent = story.readings[: restarted["heartbeat"]]
+    sent = scenario.readings[: restarted["heartbeat"]]
     unbroken = live.step_many([one["time"] for one in sent], [one["values"] for one in sent])[-1]
     assert restarted["estimate"] == pytest.approx(unbroken.estimate, abs=1e-9)
 
@@ -164,7 +164,7 @@ def test_retention_keeps_what_a_restart_and_a_new_model_need(serving, train, pla
         tmp_path / "state", "DELETE FROM snapshots"
     )  # as for a new model, only the journal is left to go by
     with serving(file, retention="0s") as http:
-        story.send(http, 4950, 4951)
+        scenario.send(http, 4950, 4951)
         rebuilt = http.get(HISTORY).json()[-1]
     assert "missing" not in rebuilt["reason"] and rebuilt["reason"] == restarted["reason"]
     assert abs(rebuilt["estimate"] - restarted["estimate"]) < restarted["std"]

@@ -1,4 +1,4 @@
-"""The OPC UA link against a real server on loopback, over SignAndEncrypt with a user name, in fast time."""
+"""The OPC UA source against a real server on loopback, over SignAndEncrypt with a user name, in fast time."""
 
 import asyncio
 import shutil
@@ -14,14 +14,13 @@ from asyncua.common.callback import CallbackType
 
 from softsense import SoftSensor
 from softsense.errors import SettingsError
-from softsense.service import views
+from softsense.service.core.host import SensorHost
+from softsense.service.http import views
 from softsense.service.journal import EARLIEST, LATEST
-from softsense.service.opcua import simulator
-from softsense.service.opcua.check import check
-from softsense.service.opcua.identity import make_certificate
-from softsense.service.opcua.link import Link
-from softsense.service.station import Station
-from softsense.service.times import Timebase, Wall
+from softsense.service.sources import check_sources, configured_sources
+from softsense.service.sources.opcua import simulator
+from softsense.service.sources.opcua.identity import make_certificate
+from softsense.service.times import TimeConverter, WallClock
 from softsense.settings.serving import ServeSettings
 
 MINUTE = 60 * 10**9
@@ -46,17 +45,19 @@ async def until(condition):
 class Rig:
     """A simulated plant, its server, and a service that can be started against it."""
 
-    def __init__(self, plant, model, folder, wall):
-        self.model, self.folder, self.wall = model, folder, wall
-        self.shift = Timebase(SoftSensor.load(model).clock, by_wall=True).shift
-        self.source = simulator.PlantServer(plant, self.wall, self.shift, folder, "operator", "sesame")
+    def __init__(self, plant, model, folder, wall_clock):
+        self.model, self.folder, self.wall_clock = model, folder, wall_clock
+        self.shift = TimeConverter(SoftSensor.load(model).clock, by_wall_clock=True).shift
+        self.plant_server = simulator.PlantServer(
+            plant, self.wall_clock, self.shift, folder, "operator", "sesame"
+        )
         (folder / "password").write_text("sesame")
         self.writes = []
 
     @asynccontextmanager
     async def plant(self):
-        async with self.source.running():
-            self.source.server.subscribe_server_callback(CallbackType.PostWrite, self._note_writes)
+        async with self.plant_server.running():
+            self.plant_server.server.subscribe_server_callback(CallbackType.PostWrite, self._note_writes)
             yield self
 
     def _note_writes(self, event, _):
@@ -64,34 +65,35 @@ class Rig:
             self.writes += event.request_params.NodesToWrite
 
     def settings(self, sensor=None, **opcua):
-        given = {"url": self.source.url, "cycle": "5min", "node": simulator.NODE, "timeout": "20s"}
-        given |= {"server_certificate": self.source.certificate, "user": "operator"}
+        given = {"url": self.plant_server.url, "cycle": "5min", "node": simulator.NODE, "timeout": "20s"}
+        given |= {"server_certificate": self.plant_server.certificate, "user": "operator"}
         given |= {"password_file": self.folder / "password"}
-        sensor = simulator.wiring() if sensor is None else sensor
+        sensor = simulator.sensor_settings() if sensor is None else sensor
         return ServeSettings.parse({"opcua": given | opcua, "sensors": {"phenol": sensor}})
 
     @asynccontextmanager
     async def service(self, sensor=None, **opcua):
-        with closing(
-            Station([self.model], self.folder / "state", self.settings(sensor, **opcua), self.wall)
-        ) as station:
-            self.station, self.journal = station, station["phenol"].journal
-            self.link = Link(station)
-            async with self.link.running():
-                yield station
+        state, settings = self.folder / "state", self.settings(sensor, **opcua)
+        [self.source] = configured_sources(["phenol"], state, settings)
+        with closing(SensorHost([self.model], state, settings, self.wall_clock, [self.source])) as host:
+            self.host, self.journal = host, host["phenol"].journal
+            async with self.source.running(host):
+                yield host
 
     async def cycles(self, count=1):
         """Let some cycles pass, each to its end."""
         for _ in range(count):
-            await until(lambda: self.link.waiting_for == (self.wall.time // CYCLE + 1) * CYCLE)
-            due = self.link.waiting_for
-            await self.source.advance(due)
-            self.wall.time = due + MINUTE
-            await until(lambda due=due: self.link.waiting_for == due + CYCLE)
-        return views.sensor(self.station, "phenol")
+            await until(
+                lambda: self.source.poller.next_cycle_at == (self.wall_clock.time // CYCLE + 1) * CYCLE
+            )
+            due = self.source.poller.next_cycle_at
+            await self.plant_server.advance(due)
+            self.wall_clock.time = due + MINUTE
+            await until(lambda due=due: self.source.poller.next_cycle_at == due + CYCLE)
+        return views.sensor(self.host, "phenol")
 
     def node(self, name):
-        return self.source.server.read_attribute_value(self.source.node_id(name)).Value.Value
+        return self.plant_server.server.read_attribute_value(self.plant_server.node_id(name)).Value.Value
 
     def written(self, name):
         return [one.Value.Value.Value for one in self.writes if one.NodeId.Identifier == name]
@@ -102,9 +104,9 @@ class Rig:
 
 
 @pytest.fixture
-def rig(plant, model, tmp_path, wall):
-    rig = Rig(plant, model, tmp_path, wall)
-    wall.time = pd.Timestamp("2024-01-15 03:01").value - rig.shift
+def rig(plant, model, tmp_path, wall_clock):
+    rig = Rig(plant, model, tmp_path, wall_clock)
+    wall_clock.time = pd.Timestamp("2024-01-15 03:01").value - rig.shift
     return rig
 
 
@@ -117,14 +119,14 @@ async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plan
             assert rig.written("out.heartbeat") == [now["heartbeat"]], "and nothing was written for the past"
             await rig.cycles(50)
         assert (rig.node("out.status"), rig.node("out.reason")) == (2, "the service was stopped")
-        rig.wall.time += 6 * CYCLE
-        await rig.source.advance(rig.wall.time)
+        rig.wall_clock.time += 6 * CYCLE
+        await rig.plant_server.advance(rig.wall_clock.time)
         async with rig.service():
             now = await rig.cycles(50)
-            readings, rows, verdicts = (
+            readings, rows, decisions = (
                 rig.readings(),
                 rig.journal.published(10_000),
-                rig.journal.verdicts(100),
+                rig.journal.decisions(100),
             )
             assert rig.node("out.estimate") == pytest.approx(now["estimate"], rel=1e-6)
             assert (rig.node("out.status"), rig.node("out.heartbeat")) == (0, now["heartbeat"])
@@ -135,11 +137,11 @@ async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plan
     assert all(one.Value.SourceTimestamp is None and one.Value.ServerTimestamp is None for one in rig.writes)
     assert {one.NodeId.Identifier for one in rig.writes} == {f"out.{field}" for field in simulator.OUTPUTS}
 
-    verdicts = [one for one in verdicts if one.outcome not in ("pending", "repeated")]
-    assert len(verdicts) >= 3 and {one.outcome for one in verdicts} == {"accepted"}
-    lab = plant.lab.loc[pd.to_datetime([one.sampled_at for one in verdicts])]
-    assert list(lab["sample_id"]) == [one.sample_id for one in verdicts]
-    lab["reported_at"] = pd.to_datetime([one.reported_at for one in verdicts])
+    decisions = [one for one in decisions if one.outcome not in ("pending", "repeated")]
+    assert len(decisions) >= 3 and {one.outcome for one in decisions} == {"accepted"}
+    lab = plant.lab.loc[pd.to_datetime([one.sampled_at for one in decisions])]
+    assert list(lab["sample_id"]) == [one.sample_id for one in decisions]
+    lab["reported_at"] = pd.to_datetime([one.reported_at for one in decisions])
     replay = SoftSensor.load(model).predict(expected, lab)
     assert [row.estimate for row in rows] == pytest.approx(list(replay["estimate"]), abs=1e-9, rel=0)
 
@@ -148,45 +150,47 @@ async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plan
 async def test_a_tag_going_bad_degrades_the_status_and_recovers(rig):
     async with rig.plant(), rig.service():
         assert (await rig.cycles())["status"] == "good"
-        rig.source.broken = lambda tag, row: tag == "inlet_temp"
+        rig.plant_server.broken = lambda tag, row: tag == "inlet_temp"
         now = await rig.cycles(2)
         assert now["status"] == "uncertain" and "inlet_temp" in rig.node("out.reason")
         assert rig.node("out.status") == 1
 
-        rig.source.broken = lambda tag, row: True
+        rig.plant_server.broken = lambda tag, row: True
         assert [(await rig.cycles())["status"] for _ in range(4)] == ["uncertain", "uncertain", "bad", "bad"]
         assert rig.node("out.status") == 2 and rig.node("out.heartbeat") == now["heartbeat"] + 4
         assert rig.node("out.estimate") == pytest.approx(now["estimate"], rel=1e-6), "never zero or NaN"
 
-        rig.source.broken = lambda tag, row: False
+        rig.plant_server.broken = lambda tag, row: False
         assert "good" in [(await rig.cycles())["status"] for _ in range(40)]
 
 
 @in_a_loop
 async def test_a_server_stopped_and_restarted_needs_no_help(rig, plant):
-    async with rig.service() as station:
-        await until(lambda: "refused" in station.link_fault)
+    async with rig.service() as host:
+        await until(lambda: "refused" in rig.source.fault)
         async with rig.plant():
             before = await rig.cycles(3)
             assert before["status"] == "good"
-        rig.wall.time += CYCLE
-        await until(lambda: station.link_fault)
-        held = views.sensor(station, "phenol")
+        rig.wall_clock.time += CYCLE
+        await until(lambda: rig.source.fault)
+        held = views.sensor(host, "phenol")
         assert (held["status"], held["estimate"]) == ("uncertain", before["estimate"]) and "OPC UA" in held[
             "reason"
         ]
-        rig.wall.time += 150 * CYCLE
-        assert views.sensor(station, "phenol")["estimate"] is None
-        assert views.health(station)["status"] == "degraded"
+        rig.wall_clock.time += 150 * CYCLE
+        assert views.sensor(host, "phenol")["estimate"] is None
+        assert views.health(host)["status"] == "degraded"
 
         async with rig.plant():
             assert (await rig.cycles())["status"] == "good" and rig.node("out.status") == 0
-            assert views.health(station)["status"] == "ok"
-        readings, verdicts = rig.readings(), rig.journal.verdicts(100)
+            assert views.health(host)["status"] == "ok"
+        readings, decisions = rig.readings(), rig.journal.decisions(100)
     missed = plant.lab[plant.lab["reported_at"].between(readings.index[-150], readings.index[-3])][
         "sample_id"
     ]
-    assert len(missed) > 1 and set(missed) <= {one.sample_id for one in verdicts if one.outcome == "accepted"}
+    assert len(missed) > 1 and set(missed) <= {
+        one.sample_id for one in decisions if one.outcome == "accepted"
+    }
     assert list(readings.index) == list(plant.process[readings.index[0] : readings.index[-1]].index)
     assert len(rig.written("out.estimate")) == 4, "no burst of writes for the cycles that were missed"
 
@@ -194,10 +198,10 @@ async def test_a_server_stopped_and_restarted_needs_no_help(rig, plant):
 @in_a_loop
 async def test_a_new_model_gets_the_tags_that_it_adds(rig, model, other_model, tmp_path):
     rig.model = tmp_path / shutil.copy(other_model, tmp_path)
-    async with rig.plant(), rig.service() as station:
+    async with rig.plant(), rig.service() as host:
         await rig.cycles()
         shutil.copy(model, rig.model)
-        station.reload("phenol", "test")
+        host.reload("phenol", "test")
         await rig.cycles()
         assert list(rig.readings()["inlet_temp"].notna())[-2:] == [False, True]
 
@@ -206,14 +210,14 @@ async def test_a_new_model_gets_the_tags_that_it_adds(rig, model, other_model, t
 async def test_a_model_put_back_finds_the_true_past_of_its_own_tags(rig, plant, other_model, tmp_path):
     rig.model = tmp_path / shutil.copy(rig.model, tmp_path)
     async with rig.plant():
-        async with rig.service() as station:
+        async with rig.service() as host:
             await rig.cycles()
             shutil.copy(other_model, rig.model)
-            station.reload("phenol", "test")
+            host.reload("phenol", "test")
             await rig.cycles(3)
-        async with rig.service() as station:
+        async with rig.service() as host:
             await rig.cycles(3)
-            station.rollback("phenol", "test")
+            host.rollback("phenol", "test")
             await rig.cycles()
             readings = rig.readings()
     assert list(readings["inlet_temp"]) == list(plant.process["inlet_temp"][readings.index])
@@ -222,35 +226,39 @@ async def test_a_model_put_back_finds_the_true_past_of_its_own_tags(rig, plant, 
 @pytest.mark.parametrize(("ahead", "stalled"), [("8h", 2), ("3650D", 0)])
 @in_a_loop
 async def test_a_clock_that_was_ahead_and_is_put_right_needs_no_help(rig, ahead, stalled):
-    async with rig.plant(), rig.service({"write": simulator.wiring()["write"]}):
+    async with rig.plant(), rig.service({"write": simulator.sensor_settings()["write"]}):
         await rig.cycles(2)
-        rig.source.wall, advance = copy(rig.wall), rig.source.advance
-        rig.source.advance = lambda now: advance(rig.source.wall.time)  # the plant keeps the right time
-        rig.wall.time += pd.Timedelta(ahead).value
+        rig.plant_server.wall_clock, advance = copy(rig.wall_clock), rig.plant_server.advance
+        rig.plant_server.advance = lambda now: advance(
+            rig.plant_server.wall_clock.time
+        )  # the plant keeps the right time
+        rig.wall_clock.time += pd.Timedelta(ahead).value
         await rig.cycles(6)
-        rig.wall.time -= pd.Timedelta(ahead).value
-        rig.source.wall, rig.source.advance = rig.wall, advance
+        rig.wall_clock.time -= pd.Timedelta(ahead).value
+        rig.plant_server.wall_clock, rig.plant_server.advance = rig.wall_clock, advance
         await rig.cycles(4)
         assert [code == 2 for code in rig.written("out.status")[-4:]].count(True) == stalled
-        assert rig.node("out.status") != 2 and rig.readings().index[-1].value < rig.wall.time + rig.shift
+        assert (
+            rig.node("out.status") != 2 and rig.readings().index[-1].value < rig.wall_clock.time + rig.shift
+        )
 
 
 @in_a_loop
 async def test_short_channel_lifetimes_are_renewed_without_a_break(rig, caplog):
     async with rig.plant(), rig.service(channel_lifetime="1s"):
         await rig.cycles()
-        [connection] = rig.source.server.bserver.clients
+        [connection] = rig.plant_server.server.bserver.clients
         channel = connection.processor._connection
         first = channel.security_token.TokenId
         while channel.security_token.TokenId < first + 3:
             await rig.cycles()
-        assert rig.source.server.bserver.clients == [connection]
+        assert rig.plant_server.server.bserver.clients == [connection]
     assert "no link" not in caplog.text
 
 
 @in_a_loop
 async def test_by_default_nothing_is_written_and_with_no_history_it_starts_uncertain(rig):
-    rig.source.history_rows = 0
+    rig.plant_server.history_rows = 0
     async with rig.plant(), rig.service({}):
         now = await rig.cycles(2)
     assert (now["status"], now["heartbeat"], rig.writes) == ("uncertain", 2, [])
@@ -258,26 +266,26 @@ async def test_by_default_nothing_is_written_and_with_no_history_it_starts_uncer
 
 @in_a_loop
 async def test_the_heartbeat_stops_when_a_value_cannot_be_written_or_journalled(rig):
-    async with rig.plant(), rig.service() as station:
+    async with rig.plant(), rig.service() as host:
         beat = (await rig.cycles())["heartbeat"]
-        estimate = rig.source.server.get_node(rig.source.node_id("out.estimate"))
+        estimate = rig.plant_server.server.get_node(rig.plant_server.node_id("out.estimate"))
         await estimate.set_read_only()
         await rig.cycles()
         assert (rig.node("out.heartbeat"), rig.node("out.status")) == (beat, 2)
-        assert "out.estimate" in views.health(station)["faults"][0]
+        assert "out.estimate" in views.health(host)["faults"][0]
 
         await estimate.set_writable()
-        station.database.run("PRAGMA query_only = ON")
+        host.database.run("PRAGMA query_only = ON")
         await rig.cycles()
         assert (rig.node("out.heartbeat"), rig.node("out.status")) == (beat, 2) and "journal" in rig.node(
             "out.reason"
         )
 
-        station.database.run("PRAGMA query_only = OFF")
+        host.database.run("PRAGMA query_only = OFF")
         await rig.cycles()
         assert rig.node("out.heartbeat") > beat and rig.node("out.status") == 0
 
-        rig.wall.time -= 3 * CYCLE
+        rig.wall_clock.time -= 3 * CYCLE
         await rig.cycles()
         assert rig.node("out.status") == 2 and "clock is behind" in rig.node("out.reason")
         await rig.cycles(3)
@@ -286,30 +294,32 @@ async def test_the_heartbeat_stops_when_a_value_cannot_be_written_or_journalled(
 
 @in_a_loop
 async def test_a_result_with_no_sampling_time_is_dated_by_its_delay(rig, plant):
-    rig.source.history_rows = 0
+    rig.plant_server.history_rows = 0
     async with (
         rig.plant(),
         rig.service({"lab": {"value": simulator.NODE.format(tag="lab.value"), "delay": "2h"}}),
     ):
-        start = pd.Timestamp(rig.wall.time + rig.shift)
+        start = pd.Timestamp(rig.wall_clock.time + rig.shift)
         await rig.cycles(60)
-        verdicts = [one for one in rig.journal.verdicts(100) if one.outcome != "pending"]
+        decisions = [one for one in rig.journal.decisions(100) if one.outcome != "pending"]
     new = plant.lab[plant.lab["reported_at"] > start].iloc[0]
-    assert (verdicts[0].value, verdicts[0].outcome) == (new["phenol"], "accepted")
-    assert pd.Timestamp(verdicts[0].sampled_at) == new["reported_at"] - pd.Timedelta(hours=2)
+    assert (decisions[0].value, decisions[0].outcome) == (new["phenol"], "accepted")
+    assert pd.Timestamp(decisions[0].sampled_at) == new["reported_at"] - pd.Timedelta(hours=2)
 
 
 @in_a_loop
 async def test_check_names_each_fault_and_writes_nothing(plant, model, tmp_path):
     late = pd.Timestamp.now().floor("5min") - plant.process.index[1000]
     lab = plant.lab.assign(reported_at=plant.lab["reported_at"] + late).shift(freq=late)
-    rig = Rig(replace(plant, process=plant.process.shift(freq=late), lab=lab), model, tmp_path, Wall())
+    rig = Rig(replace(plant, process=plant.process.shift(freq=late), lab=lab), model, tmp_path, WallClock())
     make_certificate(tmp_path / "other.der", tmp_path / "other.pem", simulator.URI)
     (tmp_path / "wrong").write_text("guess")
     sensors = {"phenol": SoftSensor.load(model)}
 
     async def faults(sensor=None, **opcua):
-        found = await asyncio.to_thread(check, sensors, tmp_path / "state", rig.settings(sensor, **opcua))
+        found = await asyncio.to_thread(
+            check_sources, sensors, tmp_path / "state", rig.settings(sensor, **opcua)
+        )
         return {one.what: one.remark for one in found if not one.ok}
 
     def node(name):
@@ -339,7 +349,7 @@ async def test_check_names_each_fault_and_writes_nothing(plant, model, tmp_path)
         assert "not trusted yet" in (await faults(server_certificate=None))["server certificate"]
     assert (
         tmp_path / "state/opcua/server-unverified.der"
-    ).read_bytes() == rig.source.certificate.read_bytes()
+    ).read_bytes() == rig.plant_server.certificate.read_bytes()
     assert rig.writes == []
 
 
@@ -355,12 +365,12 @@ async def test_check_names_each_fault_and_writes_nothing(plant, model, tmp_path)
         ({"write": {"lower": "ns=2;i=1", "upper": "ns=2;i=1"}}, {}, "overwrite the lower of phenol"),
         ({"write": {"estimate": "AI101"}}, {}, "not an OPC UA node id"),
         ({"lab": {"value": "ns=2;i=1"}}, {}, "need a sampling time"),
-        ({}, {"server_certificate": None}, "server_certificate is needed"),
+        ({}, {"server_certificate": None}, "`server_certificate` is needed"),
         ({}, {"password_file": None}, "SOFTSENSE_OPCUA_PASSWORD"),
     ],
 )
 @in_a_loop
-async def test_wiring_that_cannot_work_is_refused_at_the_start(rig, sensor, opcua, message):
+async def test_nodes_that_cannot_work_are_refused_at_the_start(rig, sensor, opcua, message):
     with pytest.raises(SettingsError, match=message):
         async with rig.service(sensor, **opcua):
             pass

@@ -9,24 +9,29 @@ from asyncua import ua
 
 from softsense import SoftSensor
 from softsense.cli import main
-from softsense.service.opcua import simulator
-from softsense.service.opcua.labs import LabWatch
-from softsense.service.opcua.outputs import encode
-from softsense.service.station import Station
-from softsense.service.times import Timebase
+from softsense.service.core.host import SensorHost
+from softsense.service.sources import configured_sources
+from softsense.service.sources.opcua import simulator
+from softsense.service.sources.opcua.labs import LabNodeReader
+from softsense.service.sources.opcua.outputs import encode
+from softsense.service.times import TimeConverter
 from softsense.settings.serving import ServeSettings
 
 MINUTE = 60 * 10**9
 
 
-def test_a_result_typed_one_node_at_a_time_does_not_alter_the_one_before(model, plant, wall, tmp_path):
+def test_a_result_typed_one_node_at_a_time_does_not_alter_the_one_before(model, plant, wall_clock, tmp_path):
     parts = {part: simulator.NODE.format(tag=f"lab.{part}") for part in ("value", "sampled_at")}
     opcua = {"url": "opc.tcp://127.0.0.1:4840", "node": simulator.NODE}  # never connected to
     settings = ServeSettings.parse({"opcua": opcua, "sensors": {"phenol": {"lab": parts}}})
-    with closing(Station([model], tmp_path, settings, wall)) as station:
-        watch, lab = LabWatch(station, "phenol", station.settings.sensor("phenol").lab), plant.lab["phenol"]
+    sources = configured_sources(["phenol"], tmp_path, settings)
+    with closing(SensorHost([model], tmp_path, settings, wall_clock, sources)) as host:
+        reader, lab = (
+            LabNodeReader(host, "phenol", host.settings.sensor("phenol").lab, "opcua"),
+            plant.lab["phenol"],
+        )
         rows = plant.process["2024-01-15":].iloc[:200]
-        station.feed(
+        host.feed(
             {
                 "phenol": list(
                     zip(rows.index.as_unit("ns").asi8.tolist(), rows.to_dict("records"), strict=True)
@@ -43,8 +48,9 @@ def test_a_result_typed_one_node_at_a_time_does_not_alter_the_one_before(model, 
         ]:
             for _ in range(seconds // 10):
                 held = ua.DataValue(value), ua.DataValue(sampled.isoformat())
-                watch.look(dict(zip(parts.values(), held, strict=True)), now := now + 10 * 10**9)
-        assert [(each.value, each.outcome) for each in station["phenol"].journal.verdicts(10)] == [
+                reader.update(dict(zip(parts.values(), held, strict=True)), now := now + 10 * 10**9)
+        assert host["phenol"].journal.fact("lab nodes") == [two + 0.1, second.isoformat()]
+        assert [(each.value, each.outcome) for each in host["phenol"].journal.decisions(10)] == [
             (one, "accepted"),
             (two, "accepted"),
             (two + 0.1, "corrected"),
@@ -67,7 +73,7 @@ def test_status_and_heartbeat_fit_the_type_of_their_node():
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="a process can change its time zone only on Unix")
 def test_the_hour_that_repeats_in_autumn_does_not_stop_a_sensor_without_zones(model, monkeypatch):
-    times = Timebase(SoftSensor.load(model).clock, by_wall=True)
+    times = TimeConverter(SoftSensor.load(model).clock, by_wall_clock=True)
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
         time.tzset()

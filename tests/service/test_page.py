@@ -19,7 +19,7 @@ def page():
         yield chromium.new_page(timezone_id="Asia/Shanghai")
 
 
-def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp_path):
+def test_an_operator_watches_and_enters_results(page, serving, model, scenario, tmp_path):
     second = tmp_path / "塔顶 & #2.softsense"
     shutil.copy(model, second)
     complaints, requests = [], []
@@ -35,16 +35,16 @@ def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp
         page.get_by_role("button", name="Enter").click()
 
     with serving(model, second) as http:
-        story.send(http, 0, 200)
+        scenario.send(http, 0, 200)
         now = http.get("/sensors/phenol").json()
         page.goto(str(http.base_url))
         expect(page.locator("#status")).to_have_text("good")
         assert float(page.inner_text("#value")) == pytest.approx(now["estimate"], abs=now["std"] / 10)
         assert page.inner_text("#time") == now["time"].replace("T", " ")
-        expect(page.locator("#trend .band, #trend .line")).to_have_count(2)
+        expect(page.locator("#trend .interval, #trend .line")).to_have_count(2)
         expect(page.locator("#trend .lab")).to_have_count(4)
 
-        following = story.readings[now["heartbeat"]]
+        following = scenario.readings[now["heartbeat"]]
         failed = {**following, "values": following["values"] | {"inlet_temp": None}}
         http.post("/sensors/phenol/readings", json=failed)
         expect(page.locator("#status")).to_have_text("uncertain")
@@ -77,10 +77,10 @@ def test_an_operator_watches_and_enters_results(page, serving, model, story, tmp
     expect(page.locator("#status")).to_have_text("bad")
 
 
-def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, story):
+def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, scenario):
     questions = []
     page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
-    http.post("/sensors/phenol/readings", json=story.readings[:50])
+    http.post("/sensors/phenol/readings", json=scenario.readings[:50])
     page.goto(str(http.base_url))
     for time in ["2024-02-15T03:00", "2024-01-15T03:00"]:
         page.get_by_label("Sampled at").fill(time)
@@ -91,13 +91,15 @@ def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, s
     assert "later than the last reading" in questions[0]
 
 
-def test_the_form_moves_a_result_and_queries_an_id_that_is_taken(page, http, story):
+def test_the_form_moves_a_result_and_queries_an_id_that_is_taken(page, http, scenario):
     questions = []
     page.on(
         "dialog",
         lambda box: (questions.append(box.message), box.dismiss() if "S7" in box.message else box.accept()),
     )
-    value = round(http.post("/sensors/phenol/readings", json=story.readings[:50]).json()[36]["estimate"], 1)
+    value = round(
+        http.post("/sensors/phenol/readings", json=scenario.readings[:50]).json()[36]["estimate"], 1
+    )
     http.post(
         "/sensors/phenol/labs", json={"sampled_at": "2024-01-15T02:00", "value": value, "sample_id": "S7"}
     )
@@ -139,7 +141,7 @@ def test_an_engineer_swaps_the_model_and_puts_the_old_one_back(page, serving, mo
     page.on("dialog", lambda dialog: dialog.accept())
     with serving(file := shutil.copy(model, tmp_path)) as http:
         page.goto(str(http.base_url))
-        old, said = http.get("/sensors/phenol").json()["model"][:8], page.locator("#swapped")
+        old, said = http.get("/sensors/phenol").json()["model"][:8], page.locator("#model-message")
         load, back = (page.get_by_role("button", name=name) for name in ("Load the model", "Put the old"))
         load.click()
         expect(said).to_contain_text("already running")
@@ -155,7 +157,7 @@ def test_the_page_asks_for_the_token(page, serving, monkeypatch):
     monkeypatch.setenv("SOFTSENSE_TOKEN", "correct-horse-battery")
     with serving() as http:
         page.goto(str(http.base_url))
-        for token, shown in [("wrong", "That token was refused."), ("correct-horse-battery", "95% band")]:
+        for token, shown in [("wrong", "That token was refused."), ("correct-horse-battery", "95% interval")]:
             page.get_by_label("needs its token").fill(token)
             page.get_by_role("button", name="Open").click()
             expect(page.get_by_text(shown).first).to_be_visible()

@@ -14,32 +14,32 @@ def column(rows, field="estimate"):
     return np.array([row[field] for row in rows])
 
 
-def test_the_rate_limit_holds_across_a_restart(serving, story, model):
+def test_the_rate_limit_holds_across_a_restart(serving, scenario, model):
     for start, end in [(0, 200), (200, None)]:
         with serving(sensors={"phenol": {"max_rate": 0.001}}) as http:
-            story.send(http, start, end)
+            scenario.send(http, start, end)
             rows = http.get(HISTORY).json()
-    free = SoftSensor.load(model).predict(story.process, story.lab)
+    free = SoftSensor.load(model).predict(scenario.process, scenario.lab)
     assert np.abs(np.diff(column(rows))).max() == pytest.approx(0.005)
     assert any("rate limit" in row["reason"] for row in rows)
     assert (column(rows, "lower") <= np.minimum(column(rows), free["lower"] + 1e-9)).all()
     assert (column(rows, "upper") >= np.maximum(column(rows), free["upper"] - 1e-9)).all()
-    astray = (column(rows) < free["lower"]) | (column(rows) > free["upper"])
-    assert set(column(rows, "status")[astray]) == {"uncertain"}
+    outside = (column(rows) < free["lower"]) | (column(rows) > free["upper"])
+    assert set(column(rows, "status")[outside]) == {"uncertain"}
 
 
-def test_a_lab_correction_is_ramped_in_along_a_line_even_across_a_restart(serving, story, model):
+def test_a_lab_correction_is_ramped_in_along_a_line_even_across_a_restart(serving, scenario, model):
     with serving(ramp="30min") as http:
-        http.post(READINGS, json=story.readings[:100])
-        lab = {"sampled_at": story.readings[95]["time"], "value": http.get(HISTORY).json()[95]["upper"]}
+        http.post(READINGS, json=scenario.readings[:100])
+        lab = {"sampled_at": scenario.readings[95]["time"], "value": http.get(HISTORY).json()[95]["upper"]}
         assert http.post("/sensors/phenol/labs", json=lab).json()["outcome"] == "accepted"
     for start, end in [(100, 103), (103, 110)]:
         with serving(ramp="30min") as http:
-            http.post(READINGS, json=story.readings[start:end])
+            http.post(READINGS, json=scenario.readings[start:end])
             rows = http.get(HISTORY).json()[100:]
     live = SoftSensor.load(model).start()
-    live.observe(**lab, reported_at=story.readings[99]["time"])
-    free = [live.step(**reading) for reading in story.readings[:110]][100:]
+    live.observe(**lab, reported_at=scenario.readings[99]["time"])
+    free = [live.step(**reading) for reading in scenario.readings[:110]][100:]
     kept_back = free[0].correction * np.clip(1 - np.arange(10) / 6, 0, None)
     assert free[0].correction > 0.01
     np.testing.assert_allclose(column(rows), [one.estimate for one in free] - kept_back, atol=1e-9)
@@ -48,13 +48,13 @@ def test_a_lab_correction_is_ramped_in_along_a_line_even_across_a_restart(servin
     )
 
 
-def test_a_change_of_model_is_ramped_in(serving, story, model, other_model, tmp_path):
+def test_a_change_of_model_is_ramped_in(serving, scenario, model, other_model, tmp_path):
     file = tmp_path / shutil.copy(model, tmp_path)
     with serving(file, ramp="20min") as http:
-        last = http.post(READINGS, json=story.readings[:100]).json()[-1]
+        last = http.post(READINGS, json=scenario.readings[:100]).json()[-1]
         shutil.copy(other_model, file)
         http.post("/sensors/phenol/reload")
-        rows = http.post(READINGS, json=story.readings[100:106]).json()
-    free = SoftSensor.load(other_model).predict(story.process)["estimate"].to_numpy()[100:106]
+        rows = http.post(READINGS, json=scenario.readings[100:106]).json()
+    free = SoftSensor.load(other_model).predict(scenario.process)["estimate"].to_numpy()[100:106]
     kept_back = (last["estimate"] - free[0]) * np.array([1, 0.75, 0.5, 0.25, 0, 0])
     np.testing.assert_allclose(column(rows), free + kept_back, rtol=0, atol=1e-9)

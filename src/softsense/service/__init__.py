@@ -1,4 +1,8 @@
-"""Sensors run live: a journal that survives crashes, an HTTP face, an OPC UA link and the operators' page."""
+"""The live service: sensors that run continuously, and survive a crash.
+
+`server` puts the parts together. `http` and `sources` bring in readings and lab reports, `core` runs the
+sensors, and `journal` keeps all that happened on the disk.
+"""
 
 from softsense.service.server import Service
 

@@ -1,9 +1,10 @@
-"""The token that admits a request, and the certificate that keeps it from being overheard."""
+"""The token that requests must carry, and the certificate that encrypts them."""
 
 import os
 import socket
 import ssl
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -14,11 +15,21 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from softsense.atomic import replacing
 from softsense.errors import SettingsError
-from softsense.service.guards import is_loopback
 from softsense.settings.serving import ServeSettings
 
 VALID_DAYS = 3650
-"""Of a certificate made here. Its successor must be trusted afresh, and until then nothing gets through."""
+"""How long a certificate made here lasts. It is long because its replacement must be trusted by hand."""
+_MIN_TOKEN_LENGTH = 16
+"""So many random characters cannot be guessed over a network."""
+
+
+@lru_cache(16)
+def is_loopback(host: str) -> bool:
+    """Whether `host` can only mean this computer."""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def read_secret(file: Path | None, variable: str) -> str | None:
@@ -42,10 +53,14 @@ def find_token(settings: ServeSettings) -> str | None:
     if token is None and not is_loopback(settings.host):
         raise SettingsError(
             f"Listening on {settings.host!r} lets other computers in, so it needs a token. "
-            "Set the variable SOFTSENSE_TOKEN, or serve.token_file in the config."
+            "Set the variable SOFTSENSE_TOKEN, or give `token_file`."
         )
-    if token is not None and not (len(token) >= 16 and token.isascii() and token.isprintable()):
-        raise SettingsError("The token must be at least 16 plain ASCII characters. Choose them at random.")
+    if token is not None and not (
+        len(token) >= _MIN_TOKEN_LENGTH and token.isascii() and token.isprintable()
+    ):
+        raise SettingsError(
+            f"The token must be at least {_MIN_TOKEN_LENGTH} plain ASCII characters. Choose them at random."
+        )
     return token
 
 
@@ -68,8 +83,8 @@ def find_certificate(settings: ServeSettings, state: Path) -> tuple[Path | None,
     return certificate, key
 
 
-def keep_pair(certificate: Path, public: bytes, key: Path, private: bytes) -> None:
-    """Write a key for its owner's eyes only, and then its certificate."""
+def save_key_pair(certificate: Path, public: bytes, key: Path, private: bytes) -> None:
+    """Write a key that only its owner can read, and then its certificate."""
     try:
         key.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -82,10 +97,10 @@ def keep_pair(certificate: Path, public: bytes, key: Path, private: bytes) -> No
 
 
 def _make_certificate(certificate: Path, key: Path, host: str) -> None:
-    """Self-signed, for this computer's name and `host`. It can vouch for no other certificate."""
+    """Write a self-signed certificate for this computer's name and `host`. It cannot sign others."""
     private, today = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name.from_rfc4514_string("CN=softsense")
-    names = map(_name, dict.fromkeys([socket.gethostname(), host, "localhost", "127.0.0.1"]))
+    names = map(_general_name, dict.fromkeys([socket.gethostname(), host, "localhost", "127.0.0.1"]))
     made = (
         x509.CertificateBuilder(subject, subject, private.public_key(), x509.random_serial_number())
         .not_valid_before(today - timedelta(days=1))
@@ -95,10 +110,10 @@ def _make_certificate(certificate: Path, key: Path, host: str) -> None:
         .sign(private, hashes.SHA256())
     )
     secret = private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    keep_pair(certificate, made.public_bytes(Encoding.PEM), key, secret)
+    save_key_pair(certificate, made.public_bytes(Encoding.PEM), key, secret)
 
 
-def _name(host: str) -> x509.GeneralName:
+def _general_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ip_address(host))
     except ValueError:

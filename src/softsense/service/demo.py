@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from softsense.sensor import SoftSensor
-from softsense.service.opcua import simulator
 from softsense.service.server import Service
-from softsense.service.times import Timebase, Wall
+from softsense.service.sources.opcua import simulator
+from softsense.service.times import TimeConverter, WallClock
 from softsense.simulate import reactor
 
 SPEED = 600
-"""Ten minutes of the plant to a second."""
+"""Ten minutes of the plant pass in one second."""
 NAME = "simulated-reactor"
 _TRAINING_DAYS, _DAYS = 40, 730
 
@@ -30,23 +30,29 @@ def running(folder: Path) -> Iterator[Service]:
     with TemporaryDirectory(prefix="live-", dir=folder) as temporary:
         state = Path(temporary)
         sensor.save(model := state / f"{NAME}.softsense")
-        shift = Timebase(sensor.clock, by_wall=True).shift
-        wall = Wall.starting(sensor.clock.tick(start + pd.Timedelta(days=1)) - shift, SPEED)
+        shift = TimeConverter(sensor.clock, by_wall_clock=True).shift
+        wall_clock = WallClock.starting(sensor.clock.tick(start + pd.Timedelta(days=1)) - shift, SPEED)
         password = secrets.token_urlsafe()
         (state / "password").write_text(password, encoding="utf-8")
-        source = simulator.PlantServer(plant, wall, shift, state, "demo", password)
-        # Two hours in every two days.
-        source.broken = lambda tag, row: tag == "bed_temp_a" and row % 576 >= 552
+        server = simulator.PlantServer(plant, wall_clock, shift, state, "demo", password)
+        # One transmitter fails for the last two hours of every two days, which are 576 rows.
+        server.broken = lambda tag, row: tag == "bed_temp_a" and row % 576 >= 552
         opcua = {
-            "url": source.url,
+            "url": server.url,
             "cycle": "5min",
             "node": simulator.NODE,
-            "server_certificate": source.certificate,
+            "server_certificate": server.certificate,
             "user": "demo",
             "password_file": state / "password",
         }
-        sensors = {NAME: simulator.wiring()}
+        sensors = {NAME: simulator.sensor_settings()}
         with Service(
-            model, state=state, wall=wall, plant=source.running(), port=0, opcua=opcua, sensors=sensors
+            model,
+            state=state,
+            wall_clock=wall_clock,
+            simulator=server.running(),
+            port=0,
+            opcua=opcua,
+            sensors=sensors,
         ) as service:
             yield service

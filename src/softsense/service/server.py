@@ -1,4 +1,4 @@
-"""The running service: its socket, its web server and its OPC UA link, on a thread of their own."""
+"""The running service: its socket, its web server and its sources, on a thread of their own."""
 
 import asyncio
 import socket
@@ -14,10 +14,12 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from softsense.errors import SettingsError
-from softsense.service.app import create_app
+from softsense.service.core.host import SensorHost
+from softsense.service.core.model_store import name_models
 from softsense.service.credentials import find_certificate, find_token
-from softsense.service.station import Station
-from softsense.service.times import Wall
+from softsense.service.http.app import create_app
+from softsense.service.sources import configured_sources
+from softsense.service.times import WallClock
 from softsense.settings.config import load_config
 from softsense.settings.serving import ServeSettings
 
@@ -35,8 +37,8 @@ class Service:
         The folder for the journal.
     config : path
         A TOML file of settings.
-    wall, plant
-        For a simulation: its clock, and its OPC UA server to run alongside.
+    wall_clock, simulator
+        For a simulated plant: its clock, and its server to run alongside.
     **settings
         Any setting of the config's ``[serve]``, such as ``port=8001``. These override it.
     """
@@ -46,31 +48,26 @@ class Service:
         *models: str | Path,
         state: str | Path,
         config: str | Path | None = None,
-        wall: Wall | None = None,
-        plant: _Job | None = None,
+        wall_clock: WallClock | None = None,
+        simulator: _Job | None = None,
         **settings: Any,
     ) -> None:
         serve = load_config(config, serve=settings).serve
         token = find_token(serve)
+        files, folder = [Path(model).absolute() for model in models], Path(state).absolute()
+        sources = configured_sources(name_models(files, serve), folder, serve)
         with ExitStack() as stack:
-            stack.enter_context(threadpool_limits(1))  # a step is too small to share: threads would only spin
-            station = Station(
-                [Path(model).absolute() for model in models], Path(state).absolute(), serve, wall
-            )
-            self.station = stack.enter_context(closing(station))
-            certificate, key = find_certificate(serve, station.state)
+            # One step of a model is too small to share among threads, which would only wait on each other.
+            stack.enter_context(threadpool_limits(1))
+            self.sensors = stack.enter_context(closing(SensorHost(files, folder, serve, wall_clock, sources)))
+            certificate, key = find_certificate(serve, folder)
             listener = stack.enter_context(_listen(serve))
-            host = socket.gethostname() if serve.host in ("", "0.0.0.0", "::") else serve.host
-            place = f"[{host}]" if ":" in host else host
-            self.url = f"{'https' if certificate else 'http'}://{place}:{listener.getsockname()[1]}/"
+            self.url = _url("https" if certificate else "http", serve.host, listener.getsockname()[1])
             """The address of the operators' page, and of the routes."""
 
-            jobs = [plant] if plant else []
-            if any(map(serve.on_opcua, station.runners)):
-                from softsense.service.opcua.link import Link  # a second of start-up that HTTP is spared
-
-                jobs.append(Link(station).running())
-            self._web = _web_server(create_app(station, token), certificate, key)
+            jobs = [simulator] if simulator else []
+            jobs += [source.running(self.sensors) for source in sources]
+            self._web = _web_server(create_app(self.sensors, token), certificate, key)
             self._ended: Future[None] = Future()
             thread = threading.Thread(target=self._run, args=(jobs, listener), name="softsense", daemon=True)
             thread.start()
@@ -84,20 +81,20 @@ class Service:
 
     def reload(self, name: str) -> None:
         """Warm up the model that a sensor's file now holds, and switch to it."""
-        self.station.reload(name, "python")
+        self.sensors.reload(name, "python")
 
     def rollback(self, name: str) -> None:
         """Put back the model that the last reload replaced."""
-        self.station.rollback(name, "python")
+        self.sensors.rollback(name, "python")
 
     def wait(self) -> None:
         """Block until Ctrl-C, or until another thread closes the service."""
         while not self._ended.done():
-            time.sleep(0.2)  # on Windows, Ctrl-C does not interrupt a wait for a lock
+            time.sleep(0.2)  # On Windows, Ctrl-C does not interrupt a wait for a lock.
         self._ended.result()
 
     def close(self) -> None:
-        """Finish the requests under way, mark the OPC UA outputs bad, and let go of the state folder."""
+        """Finish the requests under way, stop the sources, and unlock the state folder."""
         self._stack.close()
 
     def __enter__(self) -> Self:
@@ -121,6 +118,14 @@ class Service:
             self._ended.set_exception(error)
         else:
             self._ended.set_result(None)
+
+
+def _url(scheme: str, address: str, port: int) -> str:
+    if address in ("", "0.0.0.0", "::"):
+        address = socket.gethostname()
+    if ":" in address:
+        address = f"[{address}]"
+    return f"{scheme}://{address}:{port}/"
 
 
 def _web_server(app: Any, certificate: Path | None, key: Path | None) -> uvicorn.Server:
@@ -147,7 +152,7 @@ def _listen(settings: ServeSettings) -> socket.socket:
     except OSError as error:
         raise SettingsError(
             f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. "
-            "Choose another with --port or --host."
+            "Choose another `port` or `host`."
         ) from None
     # asyncio sets this only on sockets of its own making. Without it each answer waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

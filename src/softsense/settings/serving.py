@@ -18,13 +18,13 @@ def _endpoint(url: str) -> str:
     return url
 
 
-def _not_instant(text: str) -> str:
+def _at_least_50ms(text: str) -> str:
     if seconds(text) < 0.05:
         raise ValueError("the shortest allowed is '50ms'")
     return text
 
 
-_Interval = Annotated[Duration, AfterValidator(_not_instant)]
+_TimerDuration = Annotated[Duration, AfterValidator(_at_least_50ms)]
 
 
 class OpcUaSettings(Section):
@@ -32,7 +32,7 @@ class OpcUaSettings(Section):
 
     url: Annotated[str, AfterValidator(_endpoint)]
     """The server's address, such as `opc.tcp://server:4840`."""
-    cycle: _Interval = "10s"
+    cycle: _TimerDuration = "10s"
     """The time between readings."""
     node: str | None = None
     """The node of each tag, with `{tag}` standing for its name, such as `ns=2;s=Unit1.{tag}.PV`."""
@@ -52,9 +52,9 @@ class OpcUaSettings(Section):
     """The user name. Anonymous when not given."""
     password_file: Path | None = None
     """A file that holds the password. By default it is the variable `SOFTSENSE_OPCUA_PASSWORD`."""
-    timeout: _Interval = "5s"
+    timeout: _TimerDuration = "5s"
     """How long to wait for an answer before connecting afresh."""
-    channel_lifetime: _Interval = "1h"
+    channel_lifetime: _TimerDuration = "1h"
     """The lifetime to ask for the secure channel, which is renewed before it ends."""
 
     @model_validator(mode="after")
@@ -64,7 +64,7 @@ class OpcUaSettings(Section):
         if (self.certificate is None) != (self.private_key is None):
             raise ValueError("give `certificate` and `private_key` together")
         if self.user and self.security == "None":
-            raise ValueError("`user` needs security = 'SignAndEncrypt', or its password could be overheard")
+            raise ValueError('`user` needs `security = "SignAndEncrypt"`, or its password could be overheard')
         return self
 
 
@@ -151,7 +151,7 @@ class ServeSettings(Section):
             raise ValueError("`tls_certificate` is given, but `tls` is false. Leave one of them out")
         for name, sensor in self.sensors.items():
             has_nodes = sensor.source == "opcua" or sensor.lab or sensor.write != WriteNodes()
-            if has_nodes and not self.on_opcua(name):
+            if has_nodes and (self.opcua is None or sensor.source == "http"):
                 raise ValueError(f"the nodes of {name!r} need [serve.opcua] as the source of its readings")
         return self
 
@@ -159,6 +159,6 @@ class ServeSettings(Section):
         """The settings of one sensor, whether or not the file mentions it."""
         return self.sensors.get(name, ServedSensor())
 
-    def on_opcua(self, name: str) -> bool:
-        """Whether a sensor takes its readings from the OPC UA server."""
-        return self.opcua is not None and self.sensor(name).source != "http"
+    def source_of(self, name: str) -> str:
+        """Where a sensor's readings come from: its own `source`, or else the default."""
+        return self.sensor(name).source or ("opcua" if self.opcua else "http")

@@ -1,0 +1,222 @@
+"""All the sensors of one process, and the transactions that keep their engines in step with the journal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median_high
+
+from softsense.clock import SECOND
+from softsense.errors import SoftSenseError
+from softsense.sensor import SoftSensor
+from softsense.service.core.compatibility import journal_units, require_compatible
+from softsense.service.core.journaled_engine import JournaledEngine
+from softsense.service.core.model_store import ModelStore, StoredModel, name_models
+from softsense.service.core.runner import SensorRunner
+from softsense.service.core.source import LiveSource
+from softsense.service.errors import ConflictError, UnknownSensorError
+from softsense.service.journal import (
+    Action,
+    ActionKind,
+    Database,
+    Fact,
+    IncomingReport,
+    Journal,
+    PublishedValue,
+    Reading,
+    RecordedDecision,
+)
+from softsense.service.times import WallClock
+from softsense.settings.serving import ServeSettings
+
+_MISSED_READINGS = 3
+"""Readings count as stopped after this many usual intervals without one. One or two are often just late."""
+_RECENT_ARRIVALS = 6
+"""These give five intervals, whose median ignores a pause or two."""
+_SHORTEST_POSTING_INTERVAL = 20 * SECOND
+"""A client that posts faster than this is still given a minute before its readings count as stopped."""
+_FETCH_ALLOWANCE = 5 * SECOND
+"""The real time that a source may take over one fetch, beyond its cycle."""
+
+
+class SensorHost:
+    """Runs every sensor of one state folder. The HTTP routes and the sources call it, from any thread."""
+
+    def __init__(
+        self,
+        files: Iterable[Path],
+        state: Path,
+        settings: ServeSettings,
+        wall_clock: WallClock | None = None,
+        sources: Sequence[LiveSource] = (),
+    ) -> None:
+        self.files, self.state = name_models(files, settings), state
+        self.settings, self.wall_clock, self.sources = settings, wall_clock or WallClock(), sources
+        self.database, self._store = Database(state), ModelStore(state)
+        self.runners: dict[str, SensorRunner] = {}
+        self._to_restore: set[str] = set()
+        """The sensors whose engines took in something from a transaction that then failed."""
+        try:
+            for name in self.files:
+                self._open(name)
+            self._validate(self._running_models())
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Unlock the state folder."""
+        self.database.close()
+
+    def __getitem__(self, name: str) -> SensorRunner:
+        """A sensor's runner, in step with the journal."""
+        if name not in self.runners:
+            raise UnknownSensorError(f"There is no sensor {name!r}. GET /sensors lists them.")
+        with self.database.lock:
+            runner = self.runners[name]
+            if name in self._to_restore:
+                digest = runner.journal.fact(Fact.RUNNING_MODEL)
+                runner.restore(runner.model if digest == runner.model.digest else self._store.get(digest))
+                self._to_restore.remove(name)
+        return runner
+
+    def feed(self, readings: Mapping[str, Sequence[Reading]]) -> dict[str, list[PublishedValue]]:
+        """Give each sensor its readings. All are on the disk when this returns, or none are."""
+        with self._transaction(readings) as runners:
+            for runner in runners:
+                runner.note_request(readings[runner.name])
+            # Those that might refuse go first, as every engine that steps before a refusal must be restored.
+            runners = sorted(runners, key=lambda runner: not runner.might_refuse(readings[runner.name]))
+            return {runner.name: runner.feed(readings[runner.name]) for runner in runners}
+
+    def report(
+        self, name: str, reports: Sequence[IncomingReport], by: str, facts: Mapping[str, object] | None = None
+    ) -> list[RecordedDecision]:
+        """Give a sensor lab reports.
+
+        A source can keep how far it has read in `facts`. They are stored in the same transaction, so that
+        each report counts once across a crash.
+        """
+        with self._transaction([name]) as [runner]:
+            for fact, value in (facts or {}).items():
+                runner.journal.set_fact(fact, value)
+            return [runner.report(report, by) for report in reports]
+
+    def act(self, name: str, kind: ActionKind, by: str) -> None:
+        """Freeze, unfreeze or reset a sensor's lab updates."""
+        with self._transaction([name]) as [runner]:
+            runner.act(Action(kind), by)
+
+    def rewind(self, name: str, tick: int, by: str) -> None:
+        """Set aside a sensor's readings later than `tick`."""
+        with self._transaction([name]) as [runner]:
+            runner.set_aside(tick, by)
+            runner.act(Action.rewind(runner.times.text(tick)), by)
+
+    def reload(self, name: str, by: str) -> None:
+        """Run whatever model the sensor's file now holds."""
+        self._change_model(self[name], self._store.add(self.files[name]), ActionKind.RELOAD, by)
+
+    def rollback(self, name: str, by: str) -> None:
+        """Put back the model that the last reload replaced."""
+        runner = self[name]
+        if (digest := runner.journal.fact(Fact.PREVIOUS_MODEL)) is None:
+            raise ConflictError(f"{name} has no earlier model to put back.")
+        self._change_model(runner, self._store.get(digest), ActionKind.ROLLBACK, by)
+
+    def current(self, name: str) -> PublishedValue | None:
+        """A sensor's last value, with a worse status if its readings have stopped. None before the first."""
+        with self.database.lock:
+            runner = self[name]
+            last = runner.last_published
+            received = list(runner.journal.last_arrivals(_RECENT_ARRIVALS).values())
+        if last is None:
+            return None
+        age = self.wall_clock.now() - received[-1]
+        if runner.source and (fault := runner.source.fault or self.database.fault):
+            return runner.publishing.during_outage(last, age, fault)
+        overdue = age - self._allowed_age(runner, received)
+        if overdue <= 0:
+            return last
+        return runner.publishing.during_outage(last, overdue, self.database.fault or "readings have stopped")
+
+    def faults(self) -> list[str]:
+        """What keeps the service from doing its work: the journal's fault, and then those of the sources."""
+        faults = [self.database.fault]
+        for source in self.sources:
+            faults += [source.fault, *source.sensor_faults.values()]
+        return [fault for fault in faults if fault]
+
+    def _allowed_age(self, runner: SensorRunner, received: Sequence[int]) -> int:
+        """How old the last reading may be before the readings count as stopped."""
+        if runner.source:
+            return _MISSED_READINGS * runner.source.cycle + _FETCH_ALLOWANCE * self.wall_clock.speed
+        intervals = [later - earlier for earlier, later in pairwise(received)]
+        usual = median_high(intervals) if intervals else 0
+        return _MISSED_READINGS * max(usual, runner.engine.live.period, _SHORTEST_POSTING_INTERVAL)
+
+    def _running_models(self) -> dict[str, SoftSensor]:
+        return {name: runner.model.sensor for name, runner in self.runners.items()}
+
+    def _validate(self, models: Mapping[str, SoftSensor]) -> None:
+        for source in self.sources:
+            source.validate(models)
+
+    def _open(self, name: str) -> None:
+        """Start a sensor on the model that it last ran, and reload if its file has changed since."""
+        journal, in_file = Journal(self.database, name), self._store.add(self.files[name])
+        running_digest = journal.fact(Fact.RUNNING_MODEL)
+        model = in_file if running_digest in (None, in_file.digest) else self._store.get(running_digest)
+        source = next((source for source in self.sources if name in source.sensors), None)
+        runner = self.runners[name] = SensorRunner(journal, model, self.settings, self.wall_clock, source)
+        if running_digest is None:
+            with self.database.transaction():
+                journal.set_fact(Fact.RUNNING_MODEL, in_file.digest)
+                journal.set_fact(Fact.MODEL_IN_FILE, in_file.digest)
+        elif (
+            journal.fact(Fact.MODEL_IN_FILE) != in_file.digest
+        ):  # An unchanged file must not undo a rollback.
+            self._change_model(runner, in_file, ActionKind.RELOAD, "start")
+
+    def _change_model(self, runner: SensorRunner, model: StoredModel, kind: ActionKind, by: str) -> None:
+        name, journal = runner.name, runner.journal
+        units = journal_units(journal, self._store, runner.model.sensor)
+        require_compatible(name, runner.model.sensor, model.sensor, units)
+        self._validate(self._running_models() | {name: model.sensor})
+        with self.database.lock:
+            rewinds_before, replay_until = self[name].rewind_count, runner.engine.time
+        # Most of the replay is done without the lock, while the old model keeps running.
+        engine = JournaledEngine(model)
+        if model.digest != runner.model.digest:
+            engine.catch_up(journal, replay_until)
+        with self._transaction([name]):
+            if kind is ActionKind.RELOAD:
+                journal.set_fact(Fact.MODEL_IN_FILE, model.digest)
+            if model.digest == runner.model.digest:
+                return
+            if runner.rewind_count != rewinds_before:
+                engine = JournaledEngine(model)
+            engine.catch_up(journal)
+            journal.set_fact(Fact.UNITS, units)
+            runner.switch_to(engine, kind, by)
+
+    @contextmanager
+    def _transaction(self, names: Iterable[str]) -> Iterator[list[SensorRunner]]:
+        """Change some sensors. If the block fails, any engine that has moved is restored at its next use."""
+        with self.database.lock:
+            runners = [self[name] for name in names]
+            positions = [_position(runner) for runner in runners]
+            try:
+                with self.database.transaction():
+                    yield runners
+            except BaseException as error:
+                # A refusal leaves an engine whole. Any other error may have come in the middle of a step.
+                is_refusal = isinstance(error, SoftSenseError)
+                for runner, position in zip(runners, positions, strict=True):
+                    if not is_refusal or _position(runner) != position:
+                        self._to_restore.add(runner.name)
+                raise
+
+
+def _position(runner: SensorRunner) -> tuple[JournaledEngine, int, int]:
+    return runner.engine, runner.engine.time, runner.engine.event_id

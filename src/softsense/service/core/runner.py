@@ -1,0 +1,259 @@
+"""One sensor in service. Whatever changes it is journalled, inside a transaction that the caller holds."""
+
+import logging
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+
+from softsense.engine import Decision
+from softsense.service.core.journaled_engine import BATCH_SIZE, JournaledEngine
+from softsense.service.core.model_store import StoredModel
+from softsense.service.core.publishing import PublishingPolicy
+from softsense.service.core.source import LiveSource
+from softsense.service.core.timestamps import GAP_STEPS, MAX_DISPLACED, TimestampChecker
+from softsense.service.errors import ConflictError
+from softsense.service.journal import (
+    EARLIEST,
+    LATEST,
+    Action,
+    ActionKind,
+    Event,
+    Fact,
+    IncomingReport,
+    Journal,
+    PublishedValue,
+    Reading,
+    RecordedDecision,
+)
+from softsense.service.times import TimeConverter, WallClock, nanoseconds
+from softsense.settings.serving import ServeSettings
+
+_SNAPSHOT_EVERY = 1000
+"""The readings between two snapshots, and so the most that a restart has to replay."""
+_MAX_PRUNED = 4 * _SNAPSHOT_EVERY
+"""The most readings deleted at one snapshot. That clears a backlog, and does not hold up a reading."""
+
+log = logging.getLogger(__name__)
+
+
+class SensorRunner:
+    """Passes one sensor's readings, lab reports and actions to its engine, and records the results."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        model: StoredModel,
+        settings: ServeSettings,
+        wall_clock: WallClock,
+        source: LiveSource | None,
+    ) -> None:
+        self.name, self.journal = journal.sensor, journal
+        self.source = source
+        """What supplies its readings, or None if they are posted to it."""
+        self.outcome_counts: Counter[str] = Counter()
+        self.rewind_count = 0
+        """How often readings have been set aside. Any replay that was under way is then out of date."""
+        self._wall_clock = wall_clock
+        self._timestamps = TimestampChecker(journal, wall_clock)
+        self._retention = nanoseconds(settings.retention)
+        self.restore(model)
+        own = settings.sensor(self.name)
+        self.publishing = PublishingPolicy(
+            hold=self.times.length(own.hold or settings.hold),
+            ramp=self.times.length(own.ramp or settings.ramp or "0s"),
+            max_rate=(own.max_rate or 0) / self.times.minute,
+        )
+
+    @property
+    def model(self) -> StoredModel:
+        return self.engine.model
+
+    def restore(self, model: StoredModel) -> None:
+        """Take up the state that the journal holds."""
+        self._use(JournaledEngine.restored(model, self.journal))
+        self.last_published = next(iter(self.journal.published(1)), None)
+        if self.last_published is None:
+            # Sensors that start together would otherwise all take their snapshots in the same cycle.
+            self.engine.replay_cost += zlib.crc32(self.name.encode()) % _SNAPSHOT_EVERY
+
+    def switch_to(self, engine: JournaledEngine, kind: ActionKind, by: str) -> None:
+        """Let another model, which has caught up with the journal, run from here on."""
+        old_digest, new_digest = self.model.digest, engine.model.digest
+        self.journal.set_fact(Fact.PREVIOUS_MODEL, old_digest if kind is ActionKind.RELOAD else None)
+        self.journal.set_fact(Fact.RUNNING_MODEL, new_digest)
+        self.journal.save_snapshot(engine.take_snapshot())
+        self._use(engine)
+        self.act(Action.model_change(kind, old_digest, new_digest), by)
+
+    def _use(self, engine: JournaledEngine) -> None:
+        self.engine = engine
+        self.times = TimeConverter(engine.clock, by_wall_clock=self.source is not None)
+
+    # Readings
+
+    def note_request(self, readings: Sequence[Reading]) -> None:
+        """Note that these readings were sent, whether or not they will be accepted."""
+        if readings:
+            last_time, _ = readings[-1]
+            self._timestamps.note_request(last_time, self.engine)
+
+    def might_refuse(self, readings: Sequence[Reading]) -> bool:
+        """Whether the readings show a common cause of refusal: an early time, or text."""
+        if not readings:
+            return False
+        first_time, _ = readings[0]
+        has_text = any(str in map(type, values.values()) for _, values in readings)
+        return first_time <= self.engine.time or has_text
+
+    def feed(self, readings: Sequence[Reading]) -> list[PublishedValue]:
+        """What is published for each reading. One that was sent before gets the same answer again."""
+        answers: list[PublishedValue] = []
+        waiting: list[Reading] = []  # These are in order, and are stepped together because that is faster.
+        count_in_order = 0
+        for tick, values in readings:
+            previous = waiting[-1][0] if waiting else self.engine.time
+            count_in_order = count_in_order + 1 if tick > previous else 0
+            # Once two readings have followed in order, none before them is in doubt, whatever the gaps.
+            if count_in_order <= 2 and self._is_out_of_step(tick, previous):
+                answers += self._publish(waiting)
+                waiting = []
+                if self.journal.readings(tick - 1, tick, 1) == [(tick, values)]:
+                    answers += self.journal.published(1, tick, tick)
+                    continue
+                self._resolve_time(tick)
+            waiting.append((tick, values))
+        return answers + self._publish(waiting)
+
+    def set_aside(self, after: int, by: str, displaced_by: int | None = None) -> None:
+        """Go on as if no reading later than `after` had come. Lab reports and actions still count."""
+        last_kept = max(self.journal.last_arrivals(1, after), default=EARLIEST)
+        self._copy_to_actions(last_kept, by, displaced_by)
+        self.rewind_count += 1
+        events = self.journal.delete_after(last_kept)
+        self.restore(self.model)
+        for event in events:
+            if isinstance(event.content, IncomingReport) and self.source and event.by == self.source.name:
+                # The source took this reporting time from the clock that gave the wrong times.
+                event = event._replace(content=event.content._replace(reported_at=None))
+            self._apply(event)
+
+    def _copy_to_actions(self, last_kept: int, by: str, displaced_by: int | None) -> None:
+        """Keep the readings after `last_kept` on record, as actions."""
+        text, now, copied_until = self.times.text, self._wall_clock.now(), last_kept
+        while readings := self.journal.readings(copied_until, LATEST, MAX_DISPLACED):
+            # If they fit in one batch they can be brought back, should what displaced them prove wrong.
+            is_first_batch = copied_until == last_kept
+            self.journal.set_fact(Fact.LAST_SET_ASIDE, [displaced_by, readings] if is_first_batch else None)
+            for tick, values in readings:
+                self.journal.add_event(Event(Action.set_aside(text(tick), values), by, now, last_kept))
+            first, copied_until = readings[0][0], readings[-1][0]
+            log.warning(
+                "%s: readings from %s to %s are set aside", self.name, text(first), text(copied_until)
+            )
+
+    def _is_out_of_step(self, tick: int, previous: int) -> bool:
+        return previous != EARLIEST and not 0 < tick - previous <= GAP_STEPS * self.engine.live.period
+
+    def _resolve_time(self, tick: int) -> None:
+        """Set aside the readings that a reading at `tick` shows to be wrong, or else refuse it if early."""
+        last, text = self.engine.time, self.times.text
+        displaced_by, displaced = self.journal.fact(Fact.LAST_SET_ASIDE) or (None, [])
+        last_valid = self._timestamps.last_valid_time(tick, self.engine)
+        if last_valid < last:
+            self.set_aside(last_valid, "service", displaced_by=tick)
+        elif displaced_by == last and self._timestamps.continues_set_aside(
+            displaced[-1][0], tick, self.engine
+        ):
+            self.set_aside(last - 1, "service")
+            self._publish(displaced)
+        elif self.journal.published(1, tick, tick):
+            raise ConflictError(
+                f"time: {self.name} already has a reading at {text(tick)}, with other values."
+            )
+        elif tick < last:
+            raise ConflictError(
+                f"time: {text(tick)} is earlier than the last reading of {self.name}, at {text(last)}. Send "
+                "readings in time order. If the later times are the wrong ones, use the route `rewind`."
+            )
+
+    def _publish(self, readings: list[Reading]) -> list[PublishedValue]:
+        published: list[PublishedValue] = []
+        while (done := len(published)) < len(readings):
+            # The last reading goes alone, so that setting it aside leaves the decisions before it in place.
+            # With a ramp every reading goes alone, so that the ramp starts where a lab result takes effect.
+            all_but_last = len(readings) - done - 1
+            size = 1 if self.publishing.ramp else max(1, min(BATCH_SIZE, all_but_last))
+            published += self._publish_batch(readings[done : done + size])
+        return published
+
+    def _publish_batch(self, readings: list[Reading]) -> list[PublishedValue]:
+        engine, published = self.engine, []
+        if engine.replay_cost >= _SNAPSHOT_EVERY:
+            # This is done before the step, because the last reading's time is trusted once another follows.
+            self._snapshot_and_prune()
+        estimates = engine.step(readings)
+        self._record(engine.collect_decisions())
+        for (tick, _), estimate in zip(readings, estimates, strict=True):
+            value = self.publishing.publish(tick, estimate, self.last_published, engine.step_causes)
+            self.last_published = value
+            published.append(value)
+            if estimate.estimate is not None:
+                engine.step_causes.clear()
+        self.journal.add_readings(readings, published, self._wall_clock.now())
+        return published
+
+    def _snapshot_and_prune(self) -> None:
+        live, previous_snapshot = self.engine.live, self.engine.snapshot_time
+        self.journal.save_snapshot(self.engine.take_snapshot())
+        if previous_snapshot != EARLIEST:
+            # Retention is counted on the wall clock. What a new model needs is counted on the data's clock,
+            # from the snapshot before this one. So both clocks must be wrong for a reading to go too early.
+            needed_from = previous_snapshot - live.memory - live.horizon
+            self.journal.prune(needed_from, self._wall_clock.now() - self._retention, _MAX_PRUNED)
+
+    # Lab reports and actions
+
+    def report(self, report: IncomingReport, by: str) -> RecordedDecision:
+        """Take in a lab report, and give the decision on it."""
+        decision = self._apply(Event(report, by, self._wall_clock.now()))
+        assert decision is not None
+        return self._in_ticks(decision)
+
+    def act(self, action: Action, by: str) -> None:
+        """Take in an action."""
+        details = "".join(f" {key} {value}" for key, value in action.details.items())
+        log.info("%s: %s%s, by %s", self.name, action.kind, details, by)
+        self._apply(Event(action, by, self._wall_clock.now()))
+
+    def _apply(self, event: Event) -> Decision | None:
+        """Record an event after the last reading, give it to the engine, and record what that decides."""
+        event = event._replace(after=self.engine.time)
+        decision = self.engine.apply(event._replace(id=self.journal.add_event(event)))
+        if decision is not None:
+            self._record([decision] if decision.outcome == "pending" else self.engine.collect_decisions())
+        elif isinstance(event.content, Action) and event.content.kind is ActionKind.RESET:
+            self._record_reset()
+        return decision
+
+    def _record_reset(self) -> None:
+        forgotten = [
+            decision._replace(outcome="withdrawn", reason="forgotten at a reset")
+            for decision in self.journal.standing_decisions(limit=LATEST)
+            if decision.outcome in ("accepted", "corrected")
+        ]
+        self.journal.add_decisions(forgotten, self.engine.time)
+
+    def _record(self, decisions: list[Decision]) -> None:
+        if decisions:
+            self.journal.add_decisions(map(self._in_ticks, decisions), self.engine.time)
+            self.outcome_counts.update(decision.outcome for decision in decisions)
+
+    def _in_ticks(self, decision: Decision) -> RecordedDecision:
+        return RecordedDecision(
+            sampled_at=self.engine.clock.tick(decision.sampled_at),
+            reported_at=self.engine.clock.tick(decision.reported_at),
+            value=decision.value,
+            sample_id=decision.sample_id,
+            outcome=decision.outcome,
+            reason=decision.reason,
+        )

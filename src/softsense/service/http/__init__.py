@@ -1,0 +1,1 @@
+"""The service over HTTP: its routes, its metrics and the operators' page."""

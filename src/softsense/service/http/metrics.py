@@ -1,0 +1,65 @@
+"""The service's metrics for Prometheus, read at each scrape."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from softsense.service.core.host import SensorHost
+from softsense.service.core.publishing import STATUS_CODES
+from softsense.service.http import views
+
+_GAUGES = {
+    "estimate": "The published estimate. Absent while the status is bad.",
+    "lower": "The lower end of the 95% interval.",
+    "upper": "The upper end of the 95% interval.",
+    "correction": "The part of the estimate that is due to lab results.",
+    "status": "0 for good, 1 for uncertain, 2 for bad.",
+    "frozen": "1 while lab updates are frozen.",
+}
+
+
+class SensorMetrics(Collector):
+    """Gives Prometheus the state of every sensor, of the journal and of each source."""
+
+    def __init__(self, host: SensorHost) -> None:
+        self.host = host
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._sensors()
+        yield GaugeMetricFamily(
+            "softsense_journal_up", "1 unless the last write failed.", not self.host.database.fault
+        )
+        for source in self.host.sources:
+            yield GaugeMetricFamily(
+                f"softsense_{source.name}_up", f"1 while {source.title} is read.", not source.fault
+            )
+            yield GaugeMetricFamily(
+                f"softsense_{source.name}_faults",
+                f"Sensors for which {source.title} is failing.",
+                len(source.sensor_faults),
+            )
+
+    def _sensors(self) -> list[Metric]:
+        gauges = {
+            key: GaugeMetricFamily(f"softsense_{key}", text, labels=["sensor"])
+            for key, text in _GAUGES.items()
+        }
+        readings = CounterMetricFamily(
+            "softsense_readings", "Readings taken in: the heartbeat.", labels=["sensor"]
+        )
+        decisions = CounterMetricFamily(
+            "softsense_lab_decisions",
+            "Decisions on lab reports since the start.",
+            labels=["sensor", "outcome"],
+        )
+        for name, runner in self.host.runners.items():
+            sensor = views.sensor(self.host, name)
+            sensor["status"] = STATUS_CODES[sensor["status"]]
+            for key, gauge in gauges.items():
+                if sensor[key] is not None:
+                    gauge.add_metric([name], sensor[key])
+            readings.add_metric([name], sensor["heartbeat"])
+            for outcome, count in list(runner.outcome_counts.items()):
+                decisions.add_metric([name, outcome], count)
+        return [*gauges.values(), readings, decisions]

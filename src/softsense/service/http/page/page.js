@@ -1,0 +1,211 @@
+// The operators' page. Names and reasons come from users' files, so they only ever go in as text.
+
+import { drawTrend, spanOptions } from "./trend.js";
+
+const $ = id => document.getElementById(id);
+const form = $("lab");
+let selected = null;  // The sensor on display.
+let correcting = null;  // The lab result that the form is correcting, if any.
+let listedKey = "";  // What the table of lab results was last drawn from.
+let recentLabs = [];
+
+async function fetchJson(path, body, timeout = 10e3) {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` };
+  const posting = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
+  const response = await fetch(path, { headers, ...posting, signal: AbortSignal.timeout(timeout) });
+  $("login").hidden = response.status !== 401;
+  const answer = await response.json();
+  if (answer.detail) throw new Error(answer.detail);
+  return answer;
+}
+
+const route = (sensor, what) => `sensors/${encodeURIComponent(sensor.name)}/${what}`;
+const timeText = time => typeof time === "string" ? time.slice(0, 19).replace("T", " ") : time === null ? "none" : `row ${time}`;
+const fieldValue = time => typeof time === "string" ? time.slice(0, 16) : time;
+const outcome = lab => [lab.outcome, lab.reason].filter(Boolean).join(": ");
+const wasRefused = lab => ["rejected", "ignored"].includes(lab.outcome);
+
+// As many decimals as the uncertainty warrants.
+function formatNumbers(sensor) {
+  const digits = sensor.std ? Math.min(Math.max(1 - Math.floor(Math.log10(sensor.std)), 0), 12) : 2;
+  const show = value => value === null ? "—" : value.toFixed(digits);
+  const interval = sensor.estimate === null ? "—" : `${show(sensor.lower)} to ${show(sensor.upper)}`;
+  return { value: show(sensor.estimate), interval, correction: (sensor.correction > 0 ? "+" : "") + show(sensor.correction) };
+}
+
+function showStatus(node, status) {
+  node.textContent = status;
+  node.className = `status ${status}`;
+}
+
+function showList(sensors) {
+  const list = $("sensors");
+  if (list.children.length !== sensors.length) {
+    list.replaceChildren(...sensors.map(() => $("sensor").content.firstElementChild.cloneNode(true)));
+  }
+  sensors.forEach((sensor, i) => {
+    const button = list.children[i], [name, status, value, interval, reason] = button.children, text = formatNumbers(sensor);
+    name.textContent = sensor.name;
+    showStatus(status, sensor.status);
+    value.textContent = `${text.value} ${sensor.unit ?? ""}`;
+    interval.textContent = sensor.estimate === null ? "" : text.interval;
+    reason.textContent = [sensor.reason, sensor.frozen && "lab updates are frozen"].filter(Boolean).join("; ");
+    button.setAttribute("aria-current", sensor.name === selected.name);
+    button.onclick = () => { location.hash = new URLSearchParams({ sensor: sensor.name }); };
+  });
+}
+
+function showSensor(sensor) {
+  if (sensor.name !== selected?.name) {
+    form.reset();
+    showMessage("");
+    showMessage("", false, "model-message");
+    const seconds = sensor.clock !== "rows" && sensor.period < 60;
+    Object.assign(form.elements.sampled_at, { type: sensor.clock === "rows" ? "number" : "datetime-local", step: seconds ? 1 : "" });
+    $("span").replaceChildren(...spanOptions(sensor));
+  }
+  selected = sensor;
+  for (const [id, text] of Object.entries(formatNumbers(sensor))) $(id).textContent = text;
+  $("name").textContent = sensor.name === sensor.target ? sensor.name : `${sensor.name}: ${sensor.target}`;
+  $("unit").textContent = sensor.unit ?? "";
+  $("time").textContent = timeText(sensor.time);
+  $("reason").textContent = sensor.reason;
+  showStatus($("status"), sensor.status);
+  $("updates").textContent = sensor.frozen ? "Lab updates are frozen: new results are ignored." : "Lab results correct the estimate.";
+  $("updates").className = sensor.frozen ? "warning" : "";
+  $("freeze").textContent = sensor.frozen ? "Resume updates" : "Freeze updates";
+  $("model").textContent = `${sensor.model.slice(0, 8)}, trained until ${timeText(sensor.trained_until)}`;
+  $("rollback").disabled = !sensor.previous_model;
+}
+
+function showResults(labs) {
+  recentLabs = labs;
+  const rows = labs.slice(-6).reverse(), key = JSON.stringify([selected.name, rows]);
+  if (key === listedKey) return;  // A button must not be replaced while it is being pressed.
+  listedKey = key;
+  $("results").replaceChildren();
+  for (const lab of rows) {
+    const row = $("results").insertRow();
+    const value = lab.value === null ? "—" : Number(lab.value.toPrecision(6));
+    for (const text of [timeText(lab.sampled_at), value, lab.sample_id, outcome(lab)]) row.insertCell().textContent = text;
+    row.cells[3].className = wasRefused(lab) ? "warning" : "";
+    const button = (textContent, onclick) => Object.assign(document.createElement("button"), { textContent, onclick });
+    row.insertCell().append(button("Correct", () => correct(lab)), " ", button("Withdraw…", () => withdraw(lab)));
+  }
+}
+
+function showMessage(text, isWarning = false, elementId = "answer") {
+  $(elementId).textContent = text;
+  $(elementId).className = isWarning ? "warning" : "";
+}
+
+async function send(what, body) {
+  try {
+    const answer = [await fetchJson(route(selected, what), body)].flat().at(-1);
+    if (what === "labs") {
+      const value = answer.value ?? "The result";
+      showMessage(`${value} at ${timeText(answer.sampled_at)}: ${outcome(answer)}`, wasRefused(answer));
+      if (!wasRefused(answer)) form.reset();  // A refused entry stays in the form, to be put right.
+    } else {
+      showMessage(what === "reset" ? "Reset. It takes effect at the next reading." : "");
+    }
+  } catch (error) {
+    showMessage(`Not confirmed. ${error.message}`, true);
+  }
+  await refresh();
+}
+
+async function changeModel(what, question) {
+  const sensor = selected, say = (text, isWarning) => showMessage(`${sensor.name}: ${text}`, isWarning, "model-message");
+  if (!confirm(question)) return;
+  say("warming the model up. The present one runs meanwhile.");
+  try {
+    const { model } = await fetchJson(route(sensor, what), {}, 1800e3);
+    say(model === sensor.model ? "the file holds the model that is already running." : `now running ${model.slice(0, 8)}.`);
+  } catch (error) {
+    say(`not confirmed. ${error.message}`, true);
+  }
+  await refresh();
+}
+
+function correct(lab) {
+  const { sampled_at, value, sample_id } = form.elements;
+  sampled_at.value = fieldValue(lab.sampled_at);
+  sample_id.value = lab.sample_id ?? "";
+  correcting = { typed: sampled_at.value, exact: lab.sampled_at, id: lab.sample_id };  // The field drops the seconds and the zone.
+  value.focus();
+}
+
+function withdraw({ sampled_at, sample_id }) {
+  if (confirm(`Withdraw the result sampled at ${timeText(sampled_at)}?`)) send("labs", { sampled_at, sample_id, value: null });
+}
+
+form.onsubmit = event => {
+  event.preventDefault();
+  const { sampled_at, value, sample_id } = Object.fromEntries(new FormData(form));
+  const [, limitSign, text] = value.trim().match(/^([<>]?)\s*(.*)/), number = Number(text.replace(",", "."));
+  if (!text || !Number.isFinite(number)) return showMessage(`"${value}" is not a number.`, true);
+  if (/^-?[1-9]\d{0,2},\d{3}$/.test(text)) return showMessage(`"${text}" could be ${number} or ${text.replace(",", "")}. Type one of those.`, true);
+  const ahead = selected.time !== null && (selected.clock === "rows" ? Number(sampled_at) > selected.time : sampled_at > selected.time);
+  if (ahead && !confirm(`That is later than the last reading, at ${timeText(selected.time)}. Is the sampling time right?`)) return;
+  const time = sampled_at === correcting?.typed ? correcting.exact : sampled_at;
+  const id = sample_id.trim() || null, same = other => other?.toLowerCase() === id?.toLowerCase();
+  const sameIdElsewhere = id && !same(correcting?.id) && recentLabs.find(lab => same(lab.sample_id) && `${fieldValue(lab.sampled_at)}` !== `${fieldValue(time)}`);
+  if (sameIdElsewhere && !confirm(`${id} is the sample taken at ${timeText(sameIdElsewhere.sampled_at)}. Replace that result?`)) return;
+  // Only an id would tell the service that a result at another time is the same one.
+  const moved = correcting && !correcting.id && time !== correcting.exact;
+  const withdrawals = moved && confirm(`Withdraw the result at ${timeText(correcting.exact)}, in favour of this one?`) ? [{ sampled_at: correcting.exact, value: null }] : [];
+  // As in lab files, a result below a limit counts as half of it, and one above as the limit.
+  send("labs", [...withdrawals, { sampled_at: time, value: limitSign === "<" ? number / 2 : number, sample_id: id }]);
+};
+// The browser's picker would start from today, which the sensor's clock need not be near.
+form.elements.sampled_at.onfocus = ({ target }) => { target.value ||= fieldValue(selected.time); };
+form.onreset = () => { correcting = null; };
+$("freeze").onclick = () => send(selected.frozen ? "unfreeze" : "freeze", {});
+$("reset").onclick = () => confirm(`Forget every lab result that ${selected.name} has learned since training?`) && send("reset", {});
+$("reload").onclick = () => changeModel("reload", `Switch ${selected.name} to the model that its file now holds?`);
+$("rollback").onclick = () => changeModel("rollback", `Switch ${selected.name} back to the model that it ran before?`);
+$("login").onsubmit = event => {
+  event.preventDefault();
+  sessionStorage.token = event.target.elements.token.value.replace(/[^ -~]/g, "");
+  refresh();
+};
+
+let sensors = [], latestRefresh = 0;
+
+function showAll() {
+  const wanted = new URLSearchParams(location.hash.slice(1)).get("sensor");
+  showSensor(sensors.find(sensor => sensor.name === wanted) ?? sensors[0]);
+  showList(sensors);
+}
+
+async function refresh() {
+  const refreshNumber = ++latestRefresh;
+  let alarm;
+  try {
+    const [all, health] = await Promise.all([fetchJson("sensors"), fetchJson("health")]);
+    if (refreshNumber !== latestRefresh) return;
+    sensors = all;
+    $("screen").hidden = false;
+    showAll();
+    const minutes = $("span").value;
+    const { estimates, labs } = await fetchJson(route(selected, `trend?hours=${minutes / 60}`));
+    if (refreshNumber !== latestRefresh) return;
+    drawTrend($("trend"), selected, estimates, labs, minutes);
+    showResults(labs);
+    alarm = health.faults.join(". ");
+  } catch {
+    // A value that is no longer updated must not go on showing as good.
+    sensors = sensors.map(sensor => ({ ...sensor, estimate: null, correction: null, status: "bad", reason: "no contact with the service" }));
+    if (sensors.length) showAll();
+    alarm = !$("login").hidden ? sessionStorage.token && "That token was refused." : "No contact with the service. Trying again.";
+  }
+  $("alarm").textContent = alarm;
+  $("alarm").hidden = !alarm;
+}
+
+$("span").onchange = window.onhashchange = refresh;
+for (;;) {
+  await refresh();
+  await new Promise(resume => setTimeout(resume, 1000));
+}

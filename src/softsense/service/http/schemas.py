@@ -1,0 +1,177 @@
+"""What the HTTP routes take and give."""
+
+import math
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
+
+from softsense.engine.labs import Outcome
+
+_Text = Annotated[str, StringConstraints(strict=True, max_length=1000)]
+_StatusWord = Literal["good", "uncertain", "bad"]
+
+
+MAX_NAMES = 10_000
+
+# Each check stops at its first error. Pydantic would gather one for every key of a huge request.
+
+
+def _limit_names(names: object) -> object:
+    if isinstance(names, dict) and len(names) > MAX_NAMES:
+        raise ValueError(f"expected at most {MAX_NAMES:,} names")
+    return names
+
+
+def _tag_values(values: object) -> object:
+    if not isinstance(_limit_names(values), dict):
+        return values
+    checked: dict[str, float | str | None] = {}
+    for tag, value in cast(dict[str, Any], values).items():
+        try:
+            checked[tag] = value if value is None or isinstance(value, str) else float(value)
+        except (TypeError, OverflowError):
+            raise ValueError(f"{tag!r:.100} must be a number, text, or null for a bad reading") from None
+        if isinstance(value, float) and not math.isfinite(value):
+            checked[tag] = None
+    return checked
+
+
+def _text_or_whole(value: object) -> object:
+    if type(value) not in (str, int):
+        raise ValueError("expected text or a whole number")
+    return value
+
+
+_Time = Annotated[_Text | int, BeforeValidator(_text_or_whole)]
+_SampleId = _Time
+
+
+class _Request(BaseModel):
+    """The body of a request, which may have no unknown fields."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, body: object) -> object:
+        if isinstance(body, dict) and (unknown := body.keys() - cls.model_fields):
+            raise ValueError(f"there is no field {min(unknown)!r:.100}, only {', '.join(cls.model_fields)}")
+        return body
+
+
+class ReadingRequest(_Request):
+    """The tags at one time."""
+
+    time: _Time
+    values: Annotated[dict[_Text, float | _Text | None], BeforeValidator(_tag_values)]
+    """A tag left out is unchanged, and null is a bad reading. Tags that the model lacks are only kept."""
+
+
+class LabReportRequest(_Request):
+    """A lab report. Another value for the same sample corrects it, and null withdraws it."""
+
+    sampled_at: _Time
+    value: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None
+    reported_at: _Time | None = None
+    """When it became known. By default, at the last reading."""
+    sample_id: _SampleId | None = None
+
+
+ONE, MANY = "<one>", "<many>"
+UNION_LABELS = ONE, MANY, "constrained-str", "int", "float"
+"""What pydantic calls the members of a union, when it says where a fault lies."""
+_BY_SHAPE = Discriminator(lambda body: MANY if isinstance(body, list) else ONE)
+ReadingsBody = Annotated[
+    Annotated[ReadingRequest, Tag(ONE)] | Annotated[list[ReadingRequest], Field(fail_fast=True), Tag(MANY)],
+    _BY_SHAPE,
+]
+LabReportsBody = Annotated[
+    Annotated[LabReportRequest, Tag(ONE)]
+    | Annotated[list[LabReportRequest], Field(fail_fast=True), Tag(MANY)],
+    _BY_SHAPE,
+]
+
+
+ReadingsByNameBody = Annotated[dict[_Text, ReadingsBody], BeforeValidator(_limit_names)]
+
+
+class RewindRequest(_Request):
+    """The time to which a sensor goes back."""
+
+    time: _Time
+    """Readings later than this are set aside."""
+
+
+class EstimateResponse(BaseModel):
+    """A published value. Its numbers are null when, and only when, its status is bad."""
+
+    time: str | int | None
+    estimate: float | None
+    std: float | None
+    lower: float | None
+    upper: float | None
+    status: _StatusWord
+    reason: str
+    correction: float | None
+    heartbeat: int
+
+
+class DecisionResponse(BaseModel):
+    """What became of a lab report."""
+
+    sampled_at: str | int
+    reported_at: str | int | None
+    value: float | None
+    sample_id: str | None
+    outcome: Outcome
+    reason: str
+
+
+class SensorResponse(EstimateResponse):
+    """A sensor's present state. `period` and `lab_interval` are as in training, in seconds or rows."""
+
+    name: str
+    target: str
+    unit: str | None
+    tags: list[str]
+    clock: Literal["rows", "naive", "zoned"]
+    source: str
+    frozen: bool
+    model: str
+    previous_model: str | None
+    trained_until: str | int
+    period: float
+    lab_interval: float
+
+
+class ActionResponse(BaseModel):
+    """Something that an operator or the service did."""
+
+    at: str
+    action: str
+    by: str
+    details: dict[str, Any]
+
+
+class TrendResponse(BaseModel):
+    """Enough of the recent past to draw, with the decision that stands on each lab sample."""
+
+    estimates: list[EstimateResponse]
+    labs: list[DecisionResponse]
+
+
+class HealthResponse(BaseModel):
+    """Whether the service can do its work. A sensor that is bad because its unit is down is no fault."""
+
+    status: Literal["ok", "degraded"]
+    faults: list[str]
+    sensors: dict[str, _StatusWord]

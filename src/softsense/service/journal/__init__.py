@@ -1,0 +1,39 @@
+"""The journal: a SQLite file with everything that each sensor was told, decided and published.
+
+`records` defines what the rest of the service hands in and gets back, `encoding` maps that to columns, and
+`tables` holds the queries. `migrations` defines the tables, and `database` holds the file and transactions.
+"""
+
+from softsense.service.journal.database import Database
+from softsense.service.journal.records import (
+    EARLIEST,
+    LATEST,
+    Action,
+    ActionKind,
+    Event,
+    Fact,
+    IncomingReport,
+    PublishedValue,
+    Reading,
+    RecordedDecision,
+    StoredSnapshot,
+    TagValues,
+)
+from softsense.service.journal.tables import Journal
+
+__all__ = [
+    "EARLIEST",
+    "LATEST",
+    "Action",
+    "ActionKind",
+    "Database",
+    "Event",
+    "Fact",
+    "IncomingReport",
+    "Journal",
+    "PublishedValue",
+    "Reading",
+    "RecordedDecision",
+    "StoredSnapshot",
+    "TagValues",
+]

@@ -1,0 +1,116 @@
+"""How each record is stored: the column or JSON key that holds each of its fields.
+
+Every pairing is written out, so that renaming or reordering a field cannot change the file.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from softsense.service.journal.records import (
+    Action,
+    ActionKind,
+    Event,
+    IncomingReport,
+    PublishedValue,
+    RecordedDecision,
+)
+
+PUBLISHED_COLUMNS = (
+    "time, heartbeat, status, reason, estimate, std, lower, upper, correction, "
+    "computed_at, lab_offset, model_offset, ramp_ends"
+)
+DECISION_COLUMNS = "sampled_at, reported_at, value, sample_id, outcome, reason"
+EVENT_COLUMNS = "kind, details, source, received, after"
+
+LAB_KIND = "lab"
+"""The `kind` of an event that is a lab report. The other kinds are the values of `ActionKind`."""
+
+
+def json_text(value: object) -> str:
+    return to_json(value).decode()
+
+
+def encode_published(value: PublishedValue) -> tuple[object, ...]:
+    return (
+        value.time,
+        value.heartbeat,
+        value.status,
+        value.reason,
+        value.estimate,
+        value.std,
+        value.lower,
+        value.upper,
+        value.correction,
+        value.computed_at,
+        value.lab_offset,
+        value.model_offset,
+        value.ramp_ends,
+    )
+
+
+def decode_published(row: Sequence[Any]) -> PublishedValue:
+    time, heartbeat, status, reason, estimate, std, lower, upper, correction, computed, lab, model, ends = row
+    return PublishedValue(
+        time=time,
+        heartbeat=heartbeat,
+        status=status,
+        reason=reason,
+        estimate=estimate,
+        std=std,
+        lower=lower,
+        upper=upper,
+        correction=correction,
+        computed_at=computed,
+        lab_offset=lab,
+        model_offset=model,
+        ramp_ends=ends,
+    )
+
+
+def encode_decision(made: RecordedDecision) -> tuple[object, ...]:
+    return made.sampled_at, made.reported_at, made.value, made.sample_id, made.outcome, made.reason
+
+
+def decode_decision(row: Sequence[Any]) -> RecordedDecision:
+    sampled_at, reported_at, value, sample_id, outcome, reason = row
+    return RecordedDecision(
+        sampled_at=sampled_at,
+        reported_at=reported_at,
+        value=value,
+        sample_id=sample_id,
+        outcome=outcome,
+        reason=reason,
+    )
+
+
+def encode_event(event: Event) -> tuple[object, ...]:
+    content = event.content
+    if isinstance(content, Action):
+        kind, details = content.kind.value, content.details
+    else:
+        kind = LAB_KIND
+        details = {
+            "sampled_at": content.sampled_at,
+            "reported_at": content.reported_at,
+            "value": content.value,
+            "sample_id": content.sample_id,
+        }
+    return kind, json_text(details), event.by, event.received, event.after
+
+
+def decode_event(event_id: int, row: Sequence[Any]) -> Event:
+    kind, text, by, received, after = row
+    details = from_json(text)
+    content: IncomingReport | Action
+    if kind == LAB_KIND:
+        content = IncomingReport(
+            sampled_at=details["sampled_at"],
+            reported_at=details["reported_at"],
+            value=details["value"],
+            sample_id=details["sample_id"],
+        )
+    else:
+        content = Action(kind=ActionKind(kind), details=details)
+    return Event(content=content, by=by, received=received, after=after, id=event_id)

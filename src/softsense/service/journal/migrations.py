@@ -1,0 +1,59 @@
+"""The journal's tables, as the numbered steps that build them.
+
+Step n takes a file from version n - 1 to version n, and an empty file is version 0. `Database` runs each step
+that a file lacks, in one transaction with the change of its version. So a step that fails, or is interrupted,
+leaves the file whole at the version before.
+
+To change the format, add a step to the end of `STEPS`, and never edit one that has been released. A step runs
+one statement at a time, and must not commit. It names its columns in plain SQL, and uses no other module of
+the service, since those follow the newest format.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+APPLICATION_ID = int.from_bytes(b"SoSe")
+"""Marks a SQLite file as a journal."""
+
+RunSql = Callable[..., list[Any]]
+"""Runs one statement with its parameters, and gives its rows."""
+MigrationStep = Callable[[RunSql], None]
+
+
+def _create_tables(run: RunSql) -> None:
+    """Version 1.
+
+    Everything but a snapshot is plain numbers, text and JSON, and a snapshot can be rebuilt from the rest.
+    Times are ticks of the sensor's clock, except `received`, which is in Unix nanoseconds.
+    """
+    run("""CREATE TABLE readings (
+        sensor TEXT NOT NULL, received INTEGER NOT NULL, tags TEXT NOT NULL,
+        time INTEGER NOT NULL, heartbeat INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT NOT NULL,
+        estimate REAL, std REAL, lower REAL, upper REAL, correction REAL,
+        computed_at INTEGER NOT NULL, lab_offset REAL NOT NULL, model_offset REAL NOT NULL,
+        ramp_ends INTEGER NOT NULL,
+        PRIMARY KEY (sensor, time)
+    ) WITHOUT ROWID""")
+    run("""CREATE TABLE events (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, sensor TEXT NOT NULL, after INTEGER NOT NULL,
+        received INTEGER NOT NULL, source TEXT NOT NULL, kind TEXT NOT NULL, details TEXT NOT NULL
+    )""")
+    run("CREATE INDEX events_in_order ON events (sensor, id)")
+    run("""CREATE TABLE decisions (
+        id INTEGER PRIMARY KEY, sensor TEXT NOT NULL, after INTEGER NOT NULL,
+        sampled_at INTEGER NOT NULL, reported_at INTEGER, value REAL, sample_id TEXT,
+        outcome TEXT NOT NULL, reason TEXT NOT NULL
+    )""")
+    run("CREATE INDEX decisions_in_time ON decisions (sensor, sampled_at)")
+    run("""CREATE TABLE snapshots (
+        sensor TEXT PRIMARY KEY, model TEXT NOT NULL, time INTEGER NOT NULL, event INTEGER NOT NULL,
+        state BLOB NOT NULL
+    )""")
+    run("""CREATE TABLE facts (
+        sensor TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (sensor, name)
+    )""")
+    run(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+STEPS: tuple[MigrationStep, ...] = (_create_tables,)
+"""The version that this release writes is the number of steps."""

@@ -1,0 +1,211 @@
+"""The queries on one sensor's part of the journal.
+
+Readings are ordered by their times. Events and decisions note the reading that they came `after`.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic_core import from_json
+
+from softsense.lab import LabReport, StandingReports
+from softsense.service.journal import encoding
+from softsense.service.journal.database import Database
+from softsense.service.journal.encoding import DECISION_COLUMNS, EVENT_COLUMNS, LAB_KIND, PUBLISHED_COLUMNS
+from softsense.service.journal.records import (
+    EARLIEST,
+    LATEST,
+    ActionKind,
+    Event,
+    Fact,
+    PublishedValue,
+    Reading,
+    RecordedDecision,
+    StoredSnapshot,
+    TagValues,
+)
+
+
+def _insert(table: str, columns: str) -> str:
+    """The statement that adds a row of a sensor's name and `columns`."""
+    placeholders = ", ".join("?" for _ in columns.split(","))
+    return f"INSERT INTO {table} (sensor, {columns}) VALUES (?, {placeholders})"
+
+
+_ADD_READING = _insert("readings", f"received, tags, {PUBLISHED_COLUMNS}")
+_ADD_EVENT = _insert("events", EVENT_COLUMNS)
+_ADD_DECISION = _insert("decisions", f"after, {DECISION_COLUMNS}")
+_ARRIVALS = "SELECT time, received FROM readings WHERE sensor = ?"
+_LAST_DECISIONS = (
+    "FROM decisions WHERE sensor = ? AND sampled_at BETWEEN ? AND ? ORDER BY sampled_at DESC, id DESC LIMIT ?"
+)
+
+
+class Journal:
+    """Reads and writes the rows of the database that belong to one sensor."""
+
+    def __init__(self, database: Database, sensor: str) -> None:
+        self.database, self.sensor = database, sensor
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        """Run a statement whose first parameter is the sensor's name."""
+        return self.database.run(statement, self.sensor, *values)
+
+    # Readings, and what was published for them
+
+    def add_readings(
+        self, readings: Iterable[Reading], published: Iterable[PublishedValue], received: int
+    ) -> None:
+        """Record readings with what was published for each."""
+        rows = [
+            (self.sensor, received, encoding.json_text(values), *encoding.encode_published(value))
+            for (_, values), value in zip(readings, published, strict=True)
+        ]
+        self.database.run_many(_ADD_READING, rows)
+
+    def readings(self, after: int, until: int, limit: int) -> list[Reading]:
+        """The first readings later than `after`, up to and including `until`."""
+        query = "SELECT time, tags FROM readings WHERE sensor = ? AND time > ? AND time <= ?"
+        rows = self._run(f"{query} ORDER BY time LIMIT ?", after, until, limit)
+        return [(time, from_json(tags)) for time, tags in rows]
+
+    def last_values(self) -> TagValues:
+        """The tags of the last reading."""
+        rows = self._run("SELECT tags FROM readings WHERE sensor = ? ORDER BY time DESC LIMIT 1")
+        return from_json(rows[0][0]) if rows else {}
+
+    def published(self, limit: int, since: int = EARLIEST, until: int = LATEST) -> list[PublishedValue]:
+        """The last values published between two times, oldest first."""
+        query = f"SELECT {PUBLISHED_COLUMNS} FROM readings WHERE sensor = ? AND time BETWEEN ? AND ?"
+        rows = self._run(f"{query} ORDER BY time DESC LIMIT ?", since, until, limit)
+        return [encoding.decode_published(row) for row in reversed(rows)]
+
+    def last_arrivals(self, limit: int, until: int = LATEST) -> dict[int, int]:
+        """The times of the last readings up to `until`, oldest first, each with when it was received."""
+        rows = self._run(f"{_ARRIVALS} AND time <= ? ORDER BY time DESC LIMIT ?", until, limit)
+        return dict(reversed(rows))
+
+    def first_arrivals(self, limit: int, since: int) -> dict[int, int]:
+        """The times of the first readings from `since` on, each with when it was received."""
+        return dict(self._run(f"{_ARRIVALS} AND time >= ? ORDER BY time LIMIT ?", since, limit))
+
+    # Events: lab reports and actions
+
+    def add_event(self, event: Event) -> int:
+        """Record an event, and give its id."""
+        self._run(_ADD_EVENT, *encoding.encode_event(event))
+        [(event_id,)] = self.database.run("SELECT last_insert_rowid()")
+        return int(event_id)
+
+    def events(self, after_id: int) -> list[Event]:
+        """The events that follow one, in order. Readings that were set aside are left out."""
+        return self._events("id > ? AND kind != ? ORDER BY id", after_id, ActionKind.SET_ASIDE)
+
+    def actions(self, limit: int) -> list[Event]:
+        """The last events that are not lab reports, oldest first."""
+        return self._events("kind != ? ORDER BY id DESC LIMIT ?", LAB_KIND, limit)[::-1]
+
+    def replaced_models(self) -> list[str]:
+        """The digest of each model that a reload or a rollback replaced, oldest first."""
+        query = "SELECT details FROM events WHERE sensor = ? AND kind IN (?, ?) ORDER BY id"
+        rows = self._run(query, ActionKind.RELOAD, ActionKind.ROLLBACK)
+        return [from_json(details)["from"] for (details,) in rows]
+
+    def _events(self, condition: str, *values: object) -> list[Event]:
+        rows = self._run(f"SELECT id, {EVENT_COLUMNS} FROM events WHERE sensor = ? AND {condition}", *values)
+        return [encoding.decode_event(event_id, row) for event_id, *row in rows]
+
+    # Decisions on lab reports
+
+    def add_decisions(self, decisions: Iterable[RecordedDecision], after: int) -> None:
+        """Record decisions that were made after the reading at the time `after`."""
+        rows = [(self.sensor, after, *encoding.encode_decision(decision)) for decision in decisions]
+        self.database.run_many(_ADD_DECISION, rows)
+
+    def decisions(self, limit: int, since: int = EARLIEST, until: int = LATEST) -> list[RecordedDecision]:
+        """The last decisions on samples taken between two times: by sample, then in the order made."""
+        rows = self._run(f"SELECT {DECISION_COLUMNS} {_LAST_DECISIONS}", since, until, limit)
+        return [encoding.decode_decision(row) for row in reversed(rows)]
+
+    def standing_decisions(self, limit: int, since: int = EARLIEST) -> list[RecordedDecision]:
+        """Of the last `limit` decisions, the one that stands for each sample, by sampling time."""
+        query = f"SELECT {DECISION_COLUMNS} FROM (SELECT * {_LAST_DECISIONS}) ORDER BY id"
+        rows = self._run(query, since, LATEST, limit)
+        return _latest_for_each_sample([encoding.decode_decision(row) for row in rows])
+
+    # The snapshot, and facts
+
+    def snapshot(self) -> StoredSnapshot | None:
+        """The latest snapshot."""
+        rows = self._run("SELECT model, time, event, state FROM snapshots WHERE sensor = ?")
+        if not rows:
+            return None
+        [(model, time, event, state)] = rows
+        return StoredSnapshot(model_digest=model, time=time, event_id=event, state=state)
+
+    def save_snapshot(self, snapshot: StoredSnapshot) -> None:
+        """Replace the snapshot."""
+        statement = "REPLACE INTO snapshots (sensor, model, time, event, state) VALUES (?, ?, ?, ?, ?)"
+        self._run(statement, snapshot.model_digest, snapshot.time, snapshot.event_id, snapshot.state)
+
+    def fact(self, name: Fact | str) -> Any:
+        """The value that is kept under `name`, or None."""
+        rows = self._run("SELECT value FROM facts WHERE sensor = ? AND name = ?", name)
+        return from_json(rows[0][0]) if rows else None
+
+    def set_fact(self, name: Fact | str, value: object) -> None:
+        """Keep a small value under `name`, as JSON."""
+        statement = "REPLACE INTO facts (sensor, name, value) VALUES (?, ?, ?)"
+        self._run(statement, name, encoding.json_text(value))
+
+    # Deleting
+
+    def delete_after(self, time: int) -> list[Event]:
+        """Delete everything that followed the reading at `time`, and give back the events among it."""
+        events = self._events("after > ? ORDER BY id", time)
+        self._run("DELETE FROM readings WHERE sensor = ? AND time > ?", time)
+        self._run("DELETE FROM snapshots WHERE sensor = ? AND time > ?", time)
+        self._run("DELETE FROM events WHERE sensor = ? AND after > ?", time)
+        self._run("DELETE FROM decisions WHERE sensor = ? AND after > ?", time)
+        return events
+
+    def prune(self, until: int, received_by: int, limit: int) -> None:
+        """Delete at most `limit` readings that are old by both clocks, and the lab reports among them."""
+        oldest = f"{_ARRIVALS} AND time <= ? ORDER BY time LIMIT ?"
+        query = f"SELECT max(time) FROM ({oldest}) WHERE received <= ?"
+        [(last,)] = self._run(query, until, limit, received_by)
+        if last is None:
+            return
+        # A tag that is sent only when it changes may not appear again in the readings that are left.
+        pruned_values = self.fact(Fact.PRUNED_VALUES) or {}
+        for _, values in self.readings(EARLIEST, last, limit):
+            pruned_values.update(values)
+        self.set_fact(Fact.PRUNED_VALUES, pruned_values)
+        self._run("DELETE FROM readings WHERE sensor = ? AND time <= ?", last)
+        self._run("DELETE FROM events WHERE sensor = ? AND kind = ? AND after <= ?", LAB_KIND, last)
+        self._run("DELETE FROM decisions WHERE sensor = ? AND sampled_at <= ?", last)
+
+
+def _latest_for_each_sample(decisions: Sequence[RecordedDecision]) -> list[RecordedDecision]:
+    """Each sample's latest decision, from decisions in the order made.
+
+    `StandingReports` says which sample a decision is about, and what that sample's id is.
+    """
+    standing = StandingReports()
+    latest: dict[int, RecordedDecision] = {}
+    for order, made in enumerate(decisions):
+        report = LabReport(
+            reported_at=order,  # Decisions took effect in the order in which they were made.
+            sampled_at=made.sampled_at,
+            serial=order,
+            value=made.value,
+            sample_id=made.sample_id,
+        )
+        match = standing.match(report)
+        standing.enter(report, match)
+        # The outcome "repeated" means that the engine changed nothing, so an earlier outcome still holds.
+        earlier = latest.get(match.sample)
+        if made.outcome == "repeated" and earlier and earlier.outcome not in ("pending", "repeated"):
+            continue
+        latest[match.sample] = made._replace(sample_id=standing.by_sample[match.sample].sample_id)
+    return sorted(latest.values(), key=lambda decision: decision.sampled_at)

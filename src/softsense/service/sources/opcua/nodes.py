@@ -1,0 +1,87 @@
+"""Which node stands for what, as far as the config and the models can tell without a server."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from softsense.errors import SettingsError
+from softsense.names import fold
+from softsense.sensor import SoftSensor
+from softsense.settings.serving import LabNodes, OpcUaSettings, ServeSettings
+
+_NO_NODE = "i=0"  # Every server answers with a bad status for this node.
+
+
+class TagNodes(NamedTuple):
+    """The nodes that hold one sensor's tags."""
+
+    by_tag: dict[str, str]
+    text_tags: set[str]
+    """The tags that are not numbers."""
+
+
+def tag_nodes(
+    name: str, sensor: SoftSensor, opcua: OpcUaSettings, last: Mapping[str, object] | None = None
+) -> TagNodes:
+    """The nodes of a sensor's tags, and of any other tags that had a value in its `last` reading.
+
+    Those others are an earlier model's. If left out, they would count as unchanged after a rollback.
+    """
+    listed, own = {fold(tag): node for tag, node in opcua.tags.items()}, set(map(fold, sensor.tags))
+    if opcua.node is None and (missing := [tag for tag in sensor.tags if fold(tag) not in listed]):
+        raise SettingsError(
+            f"{name} needs a node for {', '.join(map(repr, missing))}. "
+            'List them under [serve.opcua.tags], or give a pattern such as `node = "ns=2;s={tag}"`.'
+        )
+    others = {tag: value for tag, value in (last or {}).items() if value is not None and fold(tag) not in own}
+    pattern = opcua.node or _NO_NODE
+    return TagNodes(
+        by_tag={
+            tag: listed.get(fold(tag)) or pattern.replace("{tag}", tag) for tag in [*sensor.tags, *others]
+        },
+        text_tags={*sensor.text_tags, *(tag for tag, value in others.items() if isinstance(value, str))},
+    )
+
+
+def lab_nodes(lab: LabNodes | None) -> dict[str, str]:
+    """The node of each part of a lab result."""
+    if lab is None:
+        return {}
+    # The journal stores the values of the last result in this order.
+    nodes = {"value": lab.value, "sampled_at": lab.sampled_at, "sample_id": lab.sample_id}
+    return {part: node for part, node in nodes.items() if node is not None}
+
+
+def output_nodes(name: str, settings: ServeSettings) -> dict[str, str]:
+    """The node of each value that a sensor writes."""
+    return settings.sensor(name).write.model_dump(exclude_none=True)
+
+
+def lab_delay(name: str, sensor: SoftSensor, lab: LabNodes) -> int:
+    """The ticks from sampling to the timestamp of a result that does not say when it was sampled."""
+    delay = lab.delay or sensor.settings.lab_delay
+    if delay is None:
+        raise SettingsError(
+            f"The lab results of {name} need a sampling time. Under [serve.sensors.{name}.lab], "
+            "name the node `sampled_at`, or give the `delay` from sampling to posting."
+        )
+    return sensor.clock.span(delay)
+
+
+def validate_nodes(sensors: Mapping[str, SoftSensor], settings: ServeSettings, opcua: OpcUaSettings) -> None:
+    """Refuse sensors that the server could not feed, and any write to a node that is already in use."""
+    uses: dict[str, str] = {}
+    for name, sensor in sensors.items():
+        lab = settings.sensor(name).lab
+        if sensor.clock.kind == "rows":
+            raise SettingsError(
+                f"{name} was trained on rows with no times. For OPC UA, train it again with `period`."
+            )
+        if lab and not lab.sampled_at:
+            lab_delay(name, sensor, lab)  # This raises if no delay is known.
+        uses |= {node: f"the tag {tag!r}" for tag, node in tag_nodes(name, sensor, opcua).by_tag.items()}
+        uses |= dict.fromkeys(lab_nodes(lab).values(), f"the lab result of {name}")
+    for name in sensors:
+        for field, node in output_nodes(name, settings).items():
+            if node in uses:
+                raise SettingsError(f"The {field} of {name} would overwrite {uses[node]}, on {node}.")
+            uses[node] = f"the {field} of {name}"

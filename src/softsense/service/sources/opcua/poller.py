@@ -1,0 +1,211 @@
+"""The cycle that reads the server, steps the sensors and writes their values. It reconnects by itself."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+
+from asyncua import ua
+
+from softsense.clock import SECOND
+from softsense.service.core.host import SensorHost
+from softsense.service.core.source import LiveSource
+from softsense.service.errors import ConflictError, JournalError
+from softsense.service.journal import PublishedValue, Reading
+from softsense.service.sources.opcua.history import NodeHistory, read_history, readings_from_history
+from softsense.service.sources.opcua.identity import load_identity
+from softsense.service.sources.opcua.labs import LabNodeReader
+from softsense.service.sources.opcua.nodes import TagNodes, output_nodes, tag_nodes
+from softsense.service.sources.opcua.outputs import OutputWriter
+from softsense.service.sources.opcua.session import (
+    CONNECTION_ERRORS,
+    Session,
+    connect,
+    explain,
+    parse_node,
+    tag_value,
+)
+from softsense.settings.serving import OpcUaSettings
+
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 10.0
+"""The wait before connecting again doubles from the first to the longest."""
+_REFILL_SECONDS = 60
+"""No sensor is stepped while history is read, so a slow server is given no longer than this."""
+_MAX_REFILL_ROWS = 20_000
+"""This bounds the memory and the time that one sensor's refill takes."""
+_MAX_UNFILLED_ROWS = 2
+"""A gap this short is not worth making the next cycle wait for."""
+_ROWS_BEFORE_GAP = 10
+"""History is read from this much earlier, for servers that do not give the value in force at the start."""
+
+log = logging.getLogger(__name__)
+
+
+class OpcUaPoller:
+    """Reads the server once a cycle for the sensors of `source`, and keeps that source's faults up to date.
+
+    The sensors are stepped in another thread, so that the connection is kept alive meanwhile.
+    """
+
+    def __init__(self, source: LiveSource, host: SensorHost, settings: OpcUaSettings) -> None:
+        self._source, self._host, self._settings = source, host, settings
+        self._identity = load_identity(settings, host.state)
+        self._lab_readers = {
+            name: LabNodeReader(host, name, lab, by=source.name)
+            for name in source.sensors
+            if (lab := host.settings.sensor(name).lab)
+        }
+        self.next_cycle_at: int | None = None
+        """In Unix nanoseconds, while connected."""
+        self._tags: dict[str, TagNodes] = {}
+        self._tags_are_for: dict[str, str] = {}
+        """The digest of the model for which each sensor's `_tags` were worked out."""
+        self._may_refill = True
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+        outputs = [node for name in source.sensors for node in output_nodes(name, host.settings).values()]
+        for node in [*self._nodes_to_read(self._current_tags().values()), *outputs]:
+            parse_node(node)  # A malformed id is then refused at the start.
+        source.fault = "not yet connected to the OPC UA server"
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Poll for as long as the block lasts."""
+        task = asyncio.create_task(self._keep_connected())
+        try:
+            yield
+        finally:
+            while not task.done():  # asyncua ignores a cancellation that comes while it is closing.
+                task.cancel()
+                await asyncio.wait([task], timeout=3)
+
+    async def _keep_connected(self) -> None:
+        while True:
+            try:
+                async with connect(self._settings, self._identity) as session:
+                    await self._run_cycles(session)
+            except Exception as error:  # Whatever it was, all that can be done is to connect again.
+                fault = f"no link to the OPC UA server: {explain(error)}"
+                if fault != self._source.fault:
+                    log.warning("%s", fault, exc_info=not isinstance(error, CONNECTION_ERRORS))
+                self._source.fault, self.next_cycle_at = fault, None
+            await asyncio.sleep(self._retry_seconds)
+            self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
+
+    async def _run_cycles(self, session: Session) -> None:
+        writer = OutputWriter(session, self._host.settings)
+        clock, cycle = self._host.wall_clock, self._source.cycle
+        try:
+            while True:
+                # Cycles fall on multiples of their length. One that was missed is skipped, not made up for.
+                due = (clock.now() // cycle + 1) * cycle
+                if await self._refill(session, due):
+                    continue
+                self.next_cycle_at = due
+                while 0 < (time_left := due - clock.now()) <= cycle:
+                    await asyncio.sleep(time_left / clock.speed / SECOND)
+                if 0 <= clock.now() - due < cycle:
+                    await self._cycle(session, writer, due)
+        except asyncio.CancelledError:
+            with suppress(*CONNECTION_ERRORS):
+                stopped = {"status": "bad", "reason": "the service was stopped"}
+                await asyncio.wait_for(writer.write(dict.fromkeys(self._source.sensors, stopped)), 1)
+            raise
+
+    async def _cycle(self, session: Session, writer: OutputWriter, now: int) -> None:
+        tags = self._current_tags()
+        data = await session.read(self._nodes_to_read(tags.values()))
+        if self._source.fault:
+            log.info("reading from %s", self._settings.url)
+        published, failures = await asyncio.to_thread(self._step, tags, data, now)
+        self._source.fault = None
+        self._may_refill, self._retry_seconds = True, _FIRST_RETRY_SECONDS
+        faults = await writer.publish(published) | failures
+        await writer.write({name: {"status": "bad", "reason": why} for name, why in failures.items()})
+        for fault in set(faults.values()) - set(self._source.sensor_faults.values()):
+            log.error("%s", fault)
+        self._source.sensor_faults = faults
+
+    def _step(
+        self, tags: Mapping[str, TagNodes], data: Mapping[str, ua.DataValue], now: int
+    ) -> tuple[dict[str, PublishedValue], dict[str, str]]:
+        """What each sensor publishes, and why the others cannot."""
+        published: dict[str, list[PublishedValue]] = {}
+        in_order: dict[str, list[Reading]] = {}
+        failures = {}
+        try:
+            for reader in self._lab_readers.values():
+                reader.update(data, now)
+            for name, nodes in tags.items():
+                runner = self._host[name]
+                tick = now + runner.times.shift
+                values = {
+                    tag: tag_value(data[node], tag in nodes.text_tags) for tag, node in nodes.by_tag.items()
+                }
+                if tick > runner.engine.time:
+                    in_order[name] = [(tick, values)]
+                    continue
+                try:  # An early reading is fed by itself, so that its refusal holds up no other sensor.
+                    published |= self._host.feed({name: [(tick, values)]})
+                except ConflictError:
+                    last = runner.times.text(runner.engine.time)
+                    failures[name] = f"this computer's clock is behind the last reading of {name}, at {last}"
+            published |= self._host.feed(in_order)
+        except JournalError as error:
+            return {}, dict.fromkeys(tags, str(error))
+        return {name: value for name, [value] in published.items()}, failures
+
+    async def _refill(self, session: Session, until: int) -> bool:
+        """Fill any gap before `until` from the server's history, and say whether that was tried."""
+        missed = {name: self._missed_times(name, until) for name in self._source.sensors}
+        gaps = {name: times for name, times in missed.items() if len(times) > _MAX_UNFILLED_ROWS}
+        if not gaps or not self._may_refill:
+            return False
+        self._may_refill = False  # A server whose history fails or is slow must still be read.
+        tags = self._current_tags()
+        start = min(times.start - _ROWS_BEFORE_GAP * times.step for times in gaps.values())
+        nodes = self._nodes_to_read(tags[name] for name in gaps)
+        async with asyncio.timeout(_REFILL_SECONDS):
+            history = await read_history(session, nodes, start, until)
+        if history:
+            for name, times in gaps.items():
+                with suppress(JournalError):  # The cycle that follows reports it.
+                    await asyncio.to_thread(self._feed_history, name, tags[name], history, times)
+        return True
+
+    def _feed_history(
+        self, name: str, tags: TagNodes, history: Mapping[str, NodeHistory], times: range
+    ) -> None:
+        """Give a sensor the lab reports and readings of past times. Nothing is written for those times."""
+        shift = self._host[name].times.shift
+        if reader := self._lab_readers.get(name):
+            for time in times:
+                reader.update({node: history[node].value_at(time) for node in reader.nodes.values()}, time)
+        readings = readings_from_history(history, tags, times)
+        self._host.feed({name: [(time + shift, values) for time, values in readings]})
+        log.info("%s: %d readings refilled from the server's history", name, len(readings))
+
+    def _missed_times(self, name: str, until: int) -> range:
+        """The times before `until` that a sensor has missed and still needs, in Unix nanoseconds."""
+        runner, cycle = self._host.runners[name], self._source.cycle
+        live = runner.engine.live
+        step = -(-live.period // cycle) * cycle  # The training period, rounded up to whole cycles.
+        # Twice the filters' memory is fetched, so that results sampled during the gap can be used as well.
+        start = until - min(2 * live.memory // step + 1, _MAX_REFILL_ROWS) * step
+        if last := runner.last_published:
+            start = max(start, last.time - runner.times.shift + step)
+        return range(start, until - cycle + 1, step)
+
+    def _current_tags(self) -> dict[str, TagNodes]:
+        """The nodes of each sensor's tags, which change with its model."""
+        for name in self._source.sensors:
+            runner = self._host.runners[name]
+            model = runner.model
+            if self._tags_are_for.get(name) != model.digest:
+                self._tags[name] = tag_nodes(name, model.sensor, self._settings, runner.journal.last_values())
+                self._tags_are_for[name] = model.digest
+        return self._tags
+
+    def _nodes_to_read(self, tags: Iterable[TagNodes]) -> list[str]:
+        """The nodes of these tags, and all the lab nodes."""
+        groups = [each.by_tag for each in tags] + [reader.nodes for reader in self._lab_readers.values()]
+        return [node for group in groups for node in group.values()]

@@ -9,18 +9,17 @@ from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
+from softsense.engine.auto.warp import Warp
 
 from benchmarks.accuracy import score
 from benchmarks.cases import CASES
 from softsense import SoftSensor
-from softsense.engine import training
-from softsense.engine.auto import learn, prior, screening
-from softsense.engine.auto.tracker import AutoTracker
-from softsense.engine.auto.warp import Warp
-from softsense.engine.model import Verdict
+from softsense.models.auto import training, tuning
+from softsense.models.auto.online import OnlineAutoModel
+from softsense.models.protocol import Screening
 from softsense.simulate import graded_plant
 
-_VIEWS = learn._views
+_FIT_SUBMODELS = training.fit_submodels
 
 
 def _one_row(period: int, _: int, delays: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -28,22 +27,29 @@ def _one_row(period: int, _: int, delays: list[int]) -> tuple[np.ndarray, np.nda
 
 
 def _only(*which: int) -> Callable[..., Any]:
-    return lambda *arguments: ([view for i, view in enumerate(_VIEWS(*arguments)[0]) if i in which], None)
+    return lambda *arguments: (
+        [one for i, one in enumerate(_FIT_SUBMODELS(*arguments)[0]) if i in which],
+        None,
+    )
 
 
 WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "nothing": nullcontext,
-    "inputs older than one row": lambda: patch.object(training, "filter_ages", _one_row),
+    "inputs older than one row": lambda: patch.object(training, "choose_windows", _one_row),
     "learning from new results": lambda: patch.object(
-        AutoTracker, "learn", lambda *_: [Verdict(0, True, "")]
+        OnlineAutoModel, "learn", lambda *_: [Screening(0, True, "")]
     ),
-    "the curved part": lambda: patch.object(prior, "_VARIANCES", prior._VARIANCES - [60, 60, 0, 0]),
+    "the curved part": lambda: patch.object(
+        tuning, "USUAL_VARIANCES", (1e-26, 1e-26, *tuning.USUAL_VARIANCES[2:])
+    ),
     "the learned scale": lambda: patch.object(Warp, "bent", lambda y, _: Warp.linear(y)),
-    "the smooth bank of filters": lambda: patch.object(learn, "_views", _only(1, 2)),
-    "the sharp bank of filters": lambda: patch.object(learn, "_views", _only(0, 2)),
-    "the learned responses": lambda: patch.object(learn, "_views", _only(0, 1)),
-    "screening of results": lambda: patch.multiple(screening, TRUSTED=1e9, SLIPPED=1e9, GROSS=1e9, STEP=1e9),
-    "regimes": lambda: patch.object(learn, "propose", lambda *_: None),
+    "the smooth bank of filters": lambda: patch.object(training, "fit_submodels", _only(1, 2)),
+    "the sharp bank of filters": lambda: patch.object(training, "fit_submodels", _only(0, 2)),
+    "the learned responses": lambda: patch.object(training, "fit_submodels", _only(0, 1)),
+    "screening of results": lambda: patch.multiple(
+        tuning, TRUSTED=1e9, SLIPPED=1e9, GROSS=1e9, STEP_STANDARD_ERRORS=1e9
+    ),
+    "regimes": lambda: patch.object(training, "propose_regimes", lambda *_: None),
 }
 
 

@@ -17,8 +17,7 @@ from softsense.settings.config import Config, Job, Member
 MARK = "<!-- Everything below is written by docs/reference.py. -->"
 API = {
     "softsense": ["read_table", "SoftSensor", "backtest"],
-    "softsense.engine.live": ["Live", "Estimate"],
-    "softsense.engine.labs": ["Decision"],
+    "softsense.sensor.live": ["Live", "Estimate", "Decision"],
     "softsense.sensor": ["Replay"],
     "softsense.scoring": ["review"],
     "softsense.report": ["write_report", "figures"],

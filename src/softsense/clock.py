@@ -17,8 +17,11 @@ from softsense.settings.base import seconds, spell
 
 SECOND = 10**9
 NEVER = 2**63 - 1
-_LATEST = 230 * 365 * 86400 * SECOND  # the year 2199: leaves room to add a delay without overflow
-_EARLIEST = -40 * 365 * 86400 * SECOND  # 1930: any two times can be subtracted
+"""A time later than any other."""
+_LATEST = 230 * 365 * 86400 * SECOND
+"""The year 2199, which leaves room to add a delay without overflow."""
+_EARLIEST = -40 * 365 * 86400 * SECOND
+"""The year 1930, so that any two times can be subtracted."""
 
 Ticks = NDArray[np.int64]
 
@@ -75,7 +78,8 @@ class Clock:
         index = pd.Index(times)
         if len(index) == 0 or index.dtype.kind not in "Miu":
             return np.array([self.tick(time) for time in index], np.int64)
-        self.tick(index.min())  # the two ends stand for the rest: of the right kind, and in range
+        # If the two ends are of the right kind and in range, so are the rest.
+        self.tick(index.min())
         self.tick(index.max())
         if index.dtype.kind == "M":
             return np.asarray(self._placed(index).as_unit("ns").asi8)
@@ -108,7 +112,7 @@ class Clock:
             if self.kind == "rows" and seconds(length):
                 raise SettingsError(
                     f"{name} is {length!r}, but the data has no time column. "
-                    "Give the time between rows (--period 6min), or write a number of rows."
+                    'Give the time between rows (`period = "6min"`), or write a number of rows.'
                 )
             return round(seconds(length) * SECOND)
         if length and not self.row:
@@ -121,14 +125,15 @@ class Clock:
         """A length of time in words."""
         if self.kind == "rows":
             rows = round(ticks / SECOND)
-            return f"{rows} row{'s' * (rows != 1)}"
+            return "1 row" if rows == 1 else f"{rows} rows"
         return spell(ticks / SECOND)
 
     @property
     def _expected(self) -> str:
         if self.kind == "rows":
             return "a whole row number (this data has no time column, and no period was given)"
-        return "a date and time such as 2024-03-15 06:00" + ", or a row number," * bool(self.row)
+        a_time = "a date and time such as 2024-03-15 06:00"
+        return f"{a_time}, or a row number," if self.row else a_time
 
     def _placed(self, times: Any) -> Any:
         """A timestamp or an index of them, with a zone if and only if this clock has one."""
@@ -137,7 +142,7 @@ class Clock:
         if self.kind == "naive":
             raise DataError(
                 "A time carries a zone, but the sensor's training times carry none, so they cannot be "
-                "compared. Leave the zone out, or train with --timezone."
+                "compared. Leave the zone out, or train with `timezone`."
             )
         try:
             return times.tz_localize(self.tz)

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from softsense import gp
 from softsense.arrays import Floats
 from softsense.errors import SettingsError
-from softsense.gp.kernels import Kernel
+from softsense.gp.kernels import KernelName
 
-Method = Literal["auto", "paper", "knn"]
+MixtureMethod = Literal["auto", "paper", "knn"]
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -78,7 +78,7 @@ class GaussianProcess(_Regressor):
 
     def __init__(
         self,
-        kernel: Kernel = "rbf",
+        kernel: KernelName = "rbf",
         *,
         length_scale: ArrayLike | None = None,
         signal_variance: float | None = None,
@@ -93,7 +93,7 @@ class GaussianProcess(_Regressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows X, of shape (n_samples, n_features), and their targets y."""
-        _check_choice("kernel", self.kernel, get_args(Kernel))
+        _check_choice("kernel", self.kernel, get_args(KernelName))
         X, y = self._training_rows(X, y)
         if self.length_scale is None and self.signal_variance is None and self.noise_variance is None:
             return self._adopt(gp.fit_expert(X, y, self.kernel, self.restarts))
@@ -180,7 +180,7 @@ class GPMixture(_Regressor):
         *,
         radius_factor: float | None = None,
         n_neighbors: int | None = None,
-        method: Method = "auto",
+        method: MixtureMethod = "auto",
         restarts: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -212,7 +212,7 @@ class GPMixture(_Regressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows X, of shape (n_samples, n_features), and their targets y."""
         m, a, k = self.n_clusters, self.radius_factor, self.n_neighbors
-        _check_choice("method", self.method, get_args(Method))
+        _check_choice("method", self.method, get_args(MixtureMethod))
         for name, value, kind in (
             ("n_clusters", m, Integral),
             ("radius_factor", a, Real),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from softsense.clock import SECOND, Clock
 from softsense.intervals import Z95
+from softsense.models import registry
 from softsense.sensor import SoftSensor
 
 BASELINES = {
@@ -14,12 +15,6 @@ BASELINES = {
     "average": "Average of past lab results",
     "pls+bias": "PLS with bias update",
     "lwpls": "Locally weighted PLS",
-}
-METHODS = {
-    "auto": "softsense (auto)",
-    "paper": "Paper's multi-model",
-    "knn": "Traditional multi-model",
-    "single": "Single GP",
 }
 _FEEDBACK = {
     None: "",
@@ -35,7 +30,7 @@ _PLAIN_MAGNITUDES = range(-5, 9)
 
 def method_label(sensor: SoftSensor) -> str:
     """A trained sensor's method, with how it is fed y(t-1)."""
-    return METHODS[sensor.settings.method] + _FEEDBACK[sensor.summary().get("feedback")]
+    return registry.find(sensor.settings.method).label + _FEEDBACK[sensor.summary().get("feedback")]
 
 
 def number(value: float, figures: int = 3, sign: str = "") -> str:

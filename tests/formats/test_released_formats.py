@@ -41,3 +41,16 @@ def test_a_journal_carries_on_from_where_it_stopped(tmp_path, caplog, folder, re
     expected = pd.read_csv(FOLDER / "auto.csv")["estimate"][40:]
     np.testing.assert_allclose([one.estimate for one in published], expected, rtol=0, atol=1e-7)
     assert ("rebuilding" in caplog.text) == rebuilt
+
+
+def test_a_snapshot_taken_on_a_new_file_without_times_carries_on():
+    """It was taken at row 41, with a result on its way. At row 50, one from before it is corrected."""
+    live = SoftSensor.load(FOLDER / "rows.softsense").start(snapshot=(FOLDER / "rows.snapshot").read_bytes())
+    rows, estimates = pd.read_csv(FOLDER / "rows.csv", index_col="row"), []
+    for row, values in rows.iterrows():
+        if pd.notna(values["quality"]):
+            live.observe(row, values["quality"], row + 2)
+        if row == 50:
+            assert live.observe(36, 49.7079).outcome == "corrected"
+        estimates.append(live.step(row, values).estimate)
+    np.testing.assert_allclose(estimates, rows["estimate"], rtol=0, atol=1e-7)

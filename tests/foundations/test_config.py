@@ -88,7 +88,7 @@ def test_a_fault_names_the_file_and_the_place(path, content, message):
 
 def test_the_target_is_asked_for_only_when_needed():
     config = load_config(None)
-    with pytest.raises(SettingsError, match="--target"):
+    with pytest.raises(SettingsError, match="`target`"):
         config.sensor()
 
 

@@ -8,15 +8,15 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from softsense import SoftSensor
-from softsense.engine.auto import learn
-from softsense.engine.auto.filters import SMOOTH
-from softsense.engine.auto.gate import Territory
-from softsense.engine.auto.kernel import Kernel
-from softsense.engine.auto.posterior import Posterior
-from softsense.engine.auto.scan import Guess
-from softsense.engine.auto.search import Search
-from softsense.engine.auto.view import Problem, Zones
-from softsense.engine.auto.warp import Warp
+from softsense.models.auto import training
+from softsense.models.auto.filters import SMOOTH
+from softsense.models.auto.gate import RegimeSupport
+from softsense.models.auto.kernel import Kernel
+from softsense.models.auto.posterior import Posterior
+from softsense.models.auto.response_scan import ResponseGuess
+from softsense.models.auto.search import HyperparameterSearch
+from softsense.models.auto.submodel import RegimeMembership, SearchData
+from softsense.models.auto.warp import Warp
 from softsense.simulate import graded_plant, linear_plant
 
 
@@ -42,16 +42,18 @@ def test_the_kernel_is_its_formula():
     np.testing.assert_allclose(kernel.variance(P), slow.diagonal())
 
 
-@pytest.mark.parametrize("view", ["bank", "responses", "regimes"])
-def test_the_gradient_matches_finite_differences(view):
+@pytest.mark.parametrize("submodel", ["bank", "responses", "regimes"])
+def test_the_gradient_matches_finite_differences(submodel):
     rng = np.random.default_rng(1)
     t, y = np.sort(rng.uniform(0, 100, 25)), rng.lognormal(size=25)
     ages = np.array([0.0, 1, 2, 4, 7, 11]) - [[0], [2]]
-    problem = Problem(rng.normal(size=(25, 6, 2)), ages, np.abs(t[:, None] - t), y, rng.uniform(0, 0.1, 25))
-    guess = SMOOTH if view == "bank" else Guess(np.array([1.0, 0.2]), np.ones(2), -np.ones(2))
-    zones = Zones(rng.dirichlet(np.ones(3), 25), Territory(rng.normal(size=(3, 2)), np.array([1.0, np.inf])))
-    search = Search(
-        problem, None if view == "bank" else Warp.log(y), guess, zones if view == "regimes" else None
+    data = SearchData(rng.normal(size=(25, 6, 2)), ages, np.abs(t[:, None] - t), y, rng.uniform(0, 0.1, 25))
+    guess = SMOOTH if submodel == "bank" else ResponseGuess(np.array([1.0, 0.2]), np.ones(2), -np.ones(2))
+    regimes = RegimeMembership(
+        rng.dirichlet(np.ones(3), 25), RegimeSupport(rng.normal(size=(3, 2)), np.array([1.0, np.inf]))
+    )
+    search = HyperparameterSearch(
+        data, None if submodel == "bank" else Warp.log(y), guess, regimes if submodel == "regimes" else None
     )
     x = search.prior.start + 0.3 * rng.normal(size=len(search.prior.start))
     numeric = approx_fprime(x, lambda x: search.loss(x)[0], 1e-7)
@@ -61,15 +63,17 @@ def test_the_gradient_matches_finite_differences(view):
 def test_results_added_singly_or_at_once_give_the_textbook_posterior(bench):
     model = bench.sensor.fitted.model
     kernel, results, new = model.kernel, model.results[:100], model.results[100:]
-    results = replace(results, level=np.repeat([0.0, 0.5], 50))
-    singly = Posterior(kernel, results[:0], room=100)
+    results = replace(results, step_variance=np.repeat([0.0, 0.5], 50))
+    singly = Posterior(kernel, results[:0], capacity=100)
     for n in range(100):
         singly.revise(results[: n + 1], n)
-    K = kernel.covariance(results.P, results.sampled, results.P, results.sampled)
-    K += np.diag(kernel.noise + results.extra) + np.minimum.outer(results.level, results.level)
-    k = kernel.covariance(new.P, new.sampled, results.P, results.sampled) + results.level
+    K = kernel.covariance(results.P, results.sampled_at, results.P, results.sampled_at)
+    K += np.diag(kernel.noise_variance + results.extra_noise) + np.minimum.outer(
+        results.step_variance, results.step_variance
+    )
+    k = kernel.covariance(new.P, new.sampled_at, results.P, results.sampled_at) + results.step_variance
     for posterior in (singly, Posterior(kernel, results)):
-        V, _ = posterior.project(new.P, new.sampled, 0.5)
+        V, _ = posterior.project(new.P, new.sampled_at, 0.5)
         np.testing.assert_allclose(V @ posterior.w, k @ np.linalg.solve(K, results.u), atol=1e-7)
         np.testing.assert_allclose(V @ V.T, k @ np.linalg.solve(K, k.T), atol=1e-7)
 
@@ -115,7 +119,7 @@ def test_a_plant_with_several_grades_gets_regimes_that_clearly_win(monkeypatch):
     true = plant.gains.loc[pd.crosstab(plant.grade, weights.idxmax(axis=1)).idxmax()].to_numpy()
     found = sensor.regime_gains().loc[plant.gains.columns].T.to_numpy()
     assert (np.sign(found) == np.sign(true))[true != 0].mean() > 0.85
-    monkeypatch.setattr(learn, "propose", lambda *_: None)
+    monkeypatch.setattr(training, "propose_regimes", lambda *_: None)
     single = SoftSensor("quality", until="2024-02-15").fit(plant.process, plant.lab)
     assert rmse(sensor, plant) < 0.8 * rmse(single, plant)
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from softsense import SoftSensor
-from softsense.engine.auto.posterior import thin
-from softsense.engine.auto.screening import flaw
-from softsense.engine.auto.tracker import MAX_RESULTS
-from softsense.engine.auto.warp import Warp
 from softsense.errors import DataError
-from softsense.sensor.reporting import as_tuples, standing
+from softsense.lab import LabHistory
+from softsense.models.auto.posterior import thin
+from softsense.models.auto.screening import reason_to_reject
+from softsense.models.auto.tuning import MAX_RESULTS
+from softsense.models.auto.warp import Warp
 
 NUMBERS = ["estimate", "std", "lower", "upper"]
 HOUR = pd.Timedelta("1h")
@@ -266,7 +266,7 @@ def test_one_sampling_time_is_one_sample_unless_two_ids_say_otherwise(bench, ids
         {"quality": value + np.arange(3), "reported_at": reported, "sample_id": ids}, [at] * 3
     )
     trained = SoftSensor("quality", method="single").fit(bench.process, pd.concat([bench.lab[:50], again]))
-    assert len(trained.fitted.trained.y) == 50 + outcomes.count("accepted")
+    assert len(trained.fitted.training_results) == 50 + outcomes.count("accepted")
 
 
 def test_a_training_result_can_be_corrected_without_its_id(bench):
@@ -281,8 +281,8 @@ def test_a_training_result_can_be_corrected_without_its_id(bench):
 def test_a_decimal_point_is_not_moved_to_a_value_never_seen():
     warp, seen = Warp.log(np.array([0.6, 5.5])), np.array([0.6, 2.0, 5.5])
     [mean], std = warp.forward(np.array([4.0])), 0.4 / warp.scale
-    assert flaw(0.85, mean, std, warp, warp.forward(seen)) == ""
-    assert "4.5 would fit" in flaw(0.45, mean, std, warp, warp.forward(seen))
+    assert reason_to_reject(0.85, mean, std, warp, warp.forward(seen)) == ""
+    assert "4.5 would fit" in reason_to_reject(0.45, mean, std, warp, warp.forward(seen))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -298,15 +298,16 @@ def test_training_and_the_running_sensor_agree_on_which_results_stand(bench, see
             "sample_id": rng.choice([None, None, "a", "A", "b", "c"], 25),
         }
     )
-    for sampled, reported, value, name in as_tuples(reports):
+    for sampled, reported, value, name in reports.itertuples(index=False):
         live.observe(pd.Timestamp(sampled), value, pd.Timestamp(reported), name)
     live.step(live.now + pd.Timedelta("1s"), {})
-    held = live._desk.tracker.state().results
-    new = held[held.serial > len(bench.sensor.fitted.trained.y)]
-    known, _ = standing(reports)
+    held = live._driver.engine.updater.model.state().results
+    new = held[held.serial > len(bench.sensor.fitted.training_results)]
+    history = LabHistory.of(reports)
+    known = history[history.standing()]
     values = bench.sensor.fitted.model.warp.back(new.u)
-    assert sorted(zip(new.sampled, values.round(6), strict=True)) == sorted(
-        zip(known.sampled, known.y.round(6), strict=True)
+    assert sorted(zip(new.sampled_at, values.round(6), strict=True)) == sorted(
+        zip(known.sampled_at, known.value.round(6), strict=True)
     )
 
 

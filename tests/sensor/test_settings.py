@@ -91,12 +91,12 @@ def test_repeatability_is_a_floor_on_the_noise(bench):
 
 def test_uncertain_sampling_times_weigh_less_where_the_process_moves(bench):
     results = fit(bench, lab_time_uncertainty="30min")[0].fitted.model.results
-    truth, times = bench.plant.truth, pd.to_datetime(results.sampled)
+    truth, times = bench.plant.truth, pd.to_datetime(results.sampled_at)
     moving = (
         truth.reindex(times, method="ffill").to_numpy()
         - truth.reindex(times - pd.Timedelta("30min"), method="bfill")
     ) ** 2
-    assert np.corrcoef(results.extra, moving)[0, 1] > 0.7
+    assert np.corrcoef(results.extra_noise, moving)[0, 1] > 0.7
 
 
 def test_a_change_of_unit_does_not_lead_the_search_to_another_maximum(bench):

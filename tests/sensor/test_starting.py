@@ -114,7 +114,7 @@ def test_a_missing_tag_is_not_mistaken_for_another_input(bench):
 
 
 def test_the_target_cannot_say_when_the_unit_is_down(bench):
-    with pytest.raises(SettingsError, match="down_when uses the target"):
+    with pytest.raises(SettingsError, match="`down_when` uses the target"):
         SoftSensor("quality", down_when="quality > 60").fit(bench.process, bench.lab)
 
 

@@ -120,7 +120,7 @@ def test_a_period_gives_rows_a_clock(bench):
     timed = SoftSensor("quality", method="paper", period="1h", lab_delay="2h", until="150h").fit(table)
     counted = SoftSensor("quality", method="paper", lab_delay=2, until=150).fit(table)
     np.testing.assert_allclose(timed.predict(table)[NUMBERS], counted.predict(table)[NUMBERS], rtol=1e-6)
-    with pytest.raises(SettingsError, match="--period"):
+    with pytest.raises(SettingsError, match="`period = "):
         SoftSensor("quality", lab_delay="2h").fit(table)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from softsense.errors import SettingsError
+from softsense.models import registry
 
 if TYPE_CHECKING:
     from softsense.settings.config import Config
@@ -47,7 +48,7 @@ _TRAINING: dict[str, Any] = {
     for name, metavar, text in [
         ("lab_delay", "TIME", "From sampling to reporting, such as 4h; or rows, with no clock."),
         ("until", "TIME", "Train only on what came before this date and time, or this row."),
-        ("method", "NAME", "auto (the default), paper, knn or single."),
+        ("method", "NAME", f"One of {', '.join(registry.names())}. By default, auto."),
         ("period", "TIME", "The time between rows, such as 6min, if there is no time column."),
     ]
 } | {

@@ -1,19 +1,15 @@
-"""Time, dynamics, lab results and status: the one engine behind both replay and live use.
+"""The one engine behind both replay and live use. Rows and lab reports go in, and estimates come out.
 
-Notation, here and in the models:
+A row takes this path, which `core` puts together:
+    inputs          derived inputs, and whether the unit is down
+    validation      faulty readings are found by the `limits`, and replaced
+    preprocessing   those two steps in order
+    history         the recent past of the inputs, and their averages over windows
+    process         the two above, as one state
+    the model       from `softsense.models`
+    status          good, uncertain or bad, and why
 
-====== ==================================================================
-t      times of rows, in ticks                                     (n,)
-X      readings of the guarded channels, in engineering units      (n, c)
-Z      model inputs: cleaned and standardised                      (n, d)
-H      each input now, and averaged over adjoining past windows    (n, w, d)
-F      a model's features, linear in H                             (n, f)
-y      lab results
-====== ==================================================================
+A lab report goes to `updates`, which passes the result and the inputs at its sampling time to the model.
+
+`training` makes a `fitted` sensor, with its `timing` and `effects`. The notation is in `softsense.models`.
 """
-
-from softsense.engine.fitted import Fitted
-from softsense.engine.labs import Decision
-from softsense.engine.live import Estimate, Live
-
-__all__ = ["Decision", "Estimate", "Fitted", "Live"]

@@ -1,5 +1,6 @@
-"""The engine: rows and lab reports in, estimates out. A live step is a replay's block, of one row."""
+"""The engine. A replay gives it long blocks of rows, and a live step a block of one row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,81 +8,127 @@ import numpy as np
 
 from softsense.arrays import Flags, Floats
 from softsense.clock import Ticks
-from softsense.engine.auto.tracker import AutoState
-from softsense.engine.desk import Desk
-from softsense.engine.fitted import Fitted
-from softsense.engine.labs import Book
-from softsense.engine.memory import Memory, Past
-from softsense.engine.paper import PaperState
-from softsense.engine.recipe import Readings
+from softsense.engine.fitted import FittedSensor
+from softsense.engine.inputs import Readings
+from softsense.engine.preprocessing import CleanRows
+from softsense.engine.process import ModelInputs, ProcessState
 from softsense.engine.status import Conditions, describe
+from softsense.engine.updates import LabUpdater, ReportOutcome
+from softsense.lab import LabReport, StandingReports
+from softsense.models.protocol import ModelState, Prediction
 
 
-class Block(NamedTuple):
-    """Estimates for a block of rows. Numbers are NaN where the status is bad."""
+class EstimateBlock(NamedTuple):
+    """The estimates at n rows. The first five fields are NaN where the status is bad."""
 
-    numbers: Floats
-    """Estimate, std, lower, upper and correction, shape (5, n)."""
+    estimate: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+    correction: Floats
     status: list[str]
     reason: list[str]
     lab_age: Ticks
+    """The ticks since the newest result in use was sampled."""
     training: Flags
+    """Whether the row lies in the training period."""
+
+
+class _Stretch(NamedTuple):
+    """What the model said of some rows."""
+
+    prediction: Prediction
+    lab_age: Ticks
+    refit_advised: Flags
 
 
 @dataclass(frozen=True)
 class EngineState:
-    past: Past
-    book: Book
-    tracker: AutoState | PaperState
+    """All that an engine has taken in since training."""
+
+    process: ProcessState
+    model: ModelState
+    standing: dict[int, LabReport]
     frozen: bool
 
 
 class Engine:
-    """One sensor running on the data's clock: a memory of the process, and a desk for lab reports."""
+    """One sensor, running on the clock of its training data."""
 
-    def __init__(self, fitted: Fitted, state: EngineState | None = None) -> None:
-        self.fitted, self.memory = fitted, Memory(fitted, state.past if state else None)
-        if state:
-            self.desk = Desk(fitted, self.memory, state.book, state.tracker, state.frozen)
-        else:
-            self.desk = Desk(fitted, self.memory, Book(serial=len(fitted.trained.y)))
-
-    @property
-    def now(self) -> int | None:
-        """The time of the last row."""
-        return self.memory.intake.now
+    def __init__(self, fitted: FittedSensor, state: EngineState | None = None) -> None:
+        self.fitted = fitted
+        self.process = state.process if state else ProcessState.new(fitted)
+        model = fitted.model.start(state.model if state else None)
+        self.updater = LabUpdater(
+            fitted, self.process, model, StandingReports(state.standing if state else {})
+        )
+        self.updater.frozen = state.frozen if state else False
 
     def state(self) -> EngineState:
-        return EngineState(self.memory.past(), self.desk.book, self.desk.tracker.state(), self.desk.frozen)
+        updater, process = self.updater, self.process.trimmed(self.fitted)
+        return EngineState(process, updater.model.state(), updater.standing.by_sample, updater.frozen)
 
-    def run(self, readings: Readings, only: Flags | None = None) -> Block:
-        """Estimate at each row, taking in each waiting lab report when its time comes.
+    def run(
+        self, readings: Readings, reports: Iterable[LabReport], wanted: Flags | None = None
+    ) -> tuple[EstimateBlock | None, list[ReportOutcome]]:
+        """Estimate at each row, or at any that are `wanted`, from the rows and reports that came up to it.
 
-        With `only`, which must mark the last row, the others are taken in but get no estimate.
+        The `reports` are in order of reporting, and none is later than the last row.
         """
-        fitted, desk = self.fitted, self.desk
-        rows, F, doubt, refilling, shifts = self.memory.take(readings, only)
-        t = rows.t
-        numbers, (outside, worn), lab_age = np.empty((5, len(t))), np.empty((2, len(t)), bool), t.copy()
-        start = 0
-        while start < len(t):
-            desk.settle(int(t[start]), int(shifts[start]), readings.t)
-            end = len(t) if (due := desk.book.next_due) > t[-1] else int(t.searchsorted(due))
-            if shifts[end - 1] != shifts[start]:
-                end = start + 1
-            part = slice(start, end)
-            forecast = desk.tracker.estimate(t[part], F[part], doubt[part])
-            numbers[:, part], outside[part], worn[part] = forecast[:5], forecast.outside, desk.tracker.worn
-            lab_age[part] -= desk.tracker.newest
-            start = end
+        rows = self.process.add(self.fitted, readings)
+        if wanted is not None:
+            rows = rows[wanted]
+        if not len(rows.t):
+            return None, [outcome for report in reports for outcome in self._take(report, readings.t)]
 
-        if fitted.settings.bounds:
-            numbers[[0, 2, 3]] = np.clip(numbers[[0, 2, 3]], *fitted.settings.bounds)
-        if np.count_nonzero(unusable := ~rows.usable):
-            numbers[:, unusable] = np.nan
-        training = t < max(fitted.trained.until, fitted.last_row + 1) + shifts
+        inputs = self.process.at_rows(self.fitted, rows)
+        F, stretches, outcomes, start = self.fitted.model.features(inputs.H), [], [], 0
+        # Between two reports the model does not change, so each stretch of rows is estimated in one call.
+        for report in [*reports, None]:
+            end = int(rows.t.searchsorted(report.reported_at)) if report else len(F)
+            if end > start:
+                stretches.append(
+                    self._predict(rows.t[start:end], F[start:end], inputs.input_variance[start:end])
+                )
+                start = end
+            if report:
+                outcomes += self._take(report, readings.t)
+        return self._with_status(rows, inputs, _joined(stretches)), outcomes
+
+    def _take(self, report: LabReport, t: Ticks) -> list[ReportOutcome]:
+        """Decide on a report as of the first of the rows at `t` that knows it."""
+        return self.updater.take(report, int(t[t.searchsorted(report.reported_at)]))
+
+    def _predict(self, t: Ticks, F: Floats, input_variance: Floats) -> _Stretch:
+        model = self.updater.model
+        refit_advised = np.full(len(t), model.refit_advised)
+        return _Stretch(model.predict(t, F, input_variance), t - model.last_sampled_at, refit_advised)
+
+    def _with_status(self, rows: CleanRows, inputs: ModelInputs, stretch: _Stretch) -> EstimateBlock:
+        fitted, (estimate, std, lower, upper, correction, outside) = self.fitted, stretch.prediction
+        if bounds := fitted.settings.bounds:
+            estimate, lower, upper = np.clip([estimate, lower, upper], *bounds)
         conditions = Conditions(
-            rows.down, unusable, training, refilling, lab_age > fitted.timing.overdue, worn
+            down=rows.down,
+            unusable=~rows.usable,
+            training=rows.t < fitted.training_ends,
+            refilling=inputs.refilling,
+            overdue=stretch.lab_age > fitted.timing.overdue,
+            refit_advised=stretch.refit_advised,
         )
-        strays = fitted.envelope.strays(rows.Z, outside)
-        return Block(numbers, *describe(fitted.recipe, conditions, rows.faults, strays), lab_age, training)
+        if np.count_nonzero(conditions.unusable):
+            numbers = np.where(rows.usable, [estimate, std, lower, upper, correction], np.nan)
+            estimate, std, lower, upper, correction = numbers
+        outside_inputs = fitted.training_range.inputs_outside(rows.Z, outside)
+        status, reason = describe(fitted.spec, conditions, rows.faults, outside_inputs)
+        return EstimateBlock(
+            estimate, std, lower, upper, correction, status, reason, stretch.lab_age, conditions.training
+        )
+
+
+def _joined(stretches: list[_Stretch]) -> _Stretch:
+    if len(stretches) == 1:
+        return stretches[0]
+    predictions, lab_ages, refit_advised = zip(*stretches, strict=True)
+    prediction = Prediction(*map(np.concatenate, zip(*predictions, strict=True)))
+    return _Stretch(prediction, np.concatenate(lab_ages), np.concatenate(refit_advised))

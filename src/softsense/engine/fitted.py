@@ -1,66 +1,91 @@
-"""Everything that training fixes. This value is what a model file holds."""
+"""Everything that training fixes."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
-from softsense.engine.auto.model import AutoModel
 from softsense.engine.effects import Effects
-from softsense.engine.history import History
-from softsense.engine.intake import Intake
-from softsense.engine.labs import Trained
-from softsense.engine.paper import PaperModel
-from softsense.engine.recipe import Recipe
-from softsense.engine.rules import Rules
-from softsense.engine.status import Envelope
+from softsense.engine.history import InputHistory
+from softsense.engine.inputs import InputSpec
+from softsense.engine.limits import TagLimits
+from softsense.engine.preprocessing import Preprocessor
+from softsense.engine.status import TrainingRange
 from softsense.engine.timing import Timing
+from softsense.lab import LabReport, StandingReports
+from softsense.models.protocol import Model
 from softsense.settings.sensor import SensorSettings
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """Training results that were not used."""
+class TrainingResults:
+    """The results that training saw, in order of sampling. A result's serial is its position."""
 
-    sampled: Ticks
-    y: Floats
+    sampled_at: Ticks
+    value: Floats
+    sample_ids: tuple[str | None, ...]
+    known_until: int
+    """Training saw rows and reports up to this time."""
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @cached_property
+    def standing(self) -> StandingReports:
+        """The results as reports, which only a report that comes after training can replace."""
+        results = zip(self.sampled_at.tolist(), self.value.tolist(), self.sample_ids, strict=True)
+        return StandingReports(
+            {
+                serial: LabReport(self.known_until + 1, sampled_at, serial, value, sample_id)
+                for serial, (sampled_at, value, sample_id) in enumerate(results)
+            }
+        )
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The training results that were not used, and why."""
+
+    sampled_at: Ticks
+    value: Floats
     reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedSensor:
+    """A trained model, with all that the engine needs to run it."""
+
     settings: SensorSettings
     clock: Clock
     timing: Timing
-    recipe: Recipe
-    rules: Rules
-    model: AutoModel | PaperModel
+    spec: InputSpec
+    limits: TagLimits
+    model: Model
     effects: Effects
-    envelope: Envelope
-    trained: Trained
+    training_range: TrainingRange
+    training_results: TrainingResults
     left_out: LeftOut
-    first_row: int
-    last_row: int
+    first_row_at: int
+    last_row_at: int
     n_rows: int
-    intake: Intake
-    """With `tail`, the state at the last training row, so that later rows can follow on."""
-    tail: History
-    marks: Floats
-    """For data without times, a digest of each training row, to tell those rows from a new file's."""
-    uneven: Ticks | None = None
-    """Where those rows lie, unless they are one period apart throughout."""
+    preprocessor: Preprocessor
+    """With `last_rows`, the state at the end of training, so that later rows can follow on."""
+    last_rows: InputHistory
 
     @cached_property
-    def marked(self) -> Ticks:
-        """Where the `marks` lie."""
-        even = self.first_row + self.timing.period * np.arange(len(self.marks))
-        return even if self.uneven is None else self.uneven
+    def training_ends(self) -> int:
+        """The first time at which an estimate owes nothing to later data."""
+        return max(self.training_results.known_until, self.last_row_at + 1)
+
+    @cached_property
+    def history_needed(self) -> int:
+        """How many ticks back the filters reach, for the oldest result that can still be used."""
+        return self.timing.horizon + int(self.model.edges[-1])
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs between any two sensors that learned differently."""
-        learned = self.rules.centre, self.trained.sampled, self.trained.y, self.effects.steps
+        """A text that differs between any two sensors that learned differently. Snapshots store it."""
+        results = self.training_results
+        learned = self.limits.centre, results.sampled_at, results.value, self.effects.step_responses
         return hashlib.sha256(b"".join(array.tobytes() for array in learned)).hexdigest()

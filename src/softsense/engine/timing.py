@@ -1,54 +1,49 @@
-"""The plant's rhythms, measured on the training data. All are in ticks."""
+"""How often rows and lab results come, as measured on the training data."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from softsense.arrays import Floats
 from softsense.clock import SECOND, Ticks
-from softsense.engine.history import window_edges
-from softsense.engine.model import Known
+from softsense.lab import LabResults
 
-_HOUR = 3600 * SECOND
-_LONGEST = 3650 * 24 * _HOUR
+_DAY = 86_400 * SECOND
+_GAP_ROWS, _GAP_PAUSES, _LONGEST_PAUSE_ROWS = 10, 5, 100
+"""A gap is ten usual steps between rows or, where rows are irregular, five of the long ones."""
+_OVERDUE_INTERVALS = 3
+"""One or two samples may be skipped before anything is amiss."""
+_LONGEST_OVERDUE = 3650 * _DAY
+_HORIZON, _HORIZON_ROWS, _HORIZON_OVERDUE = 14 * _DAY, 50_000, 3
+"""Corrections come within two weeks. The count of rows bounds the memory, unless results are slower still."""
 
 
 @dataclass(frozen=True)
 class Timing:
+    """Lengths of time, in ticks."""
+
     period: int
     """The usual time between rows."""
     gap: int
-    """A longer silence is a shutdown."""
+    """A longer time without rows is treated like a shutdown."""
     lab_interval: int
+    """The usual time between samples."""
     overdue: int
-    """The newest lab result should never be older."""
+    """The newest lab result should never be older than this."""
     horizon: int
     """How long after sampling a result, or a correction to it, is still used."""
 
     @classmethod
-    def of(cls, t: Ticks, known: Known, horizon: int | None) -> Self:
-        period, pause = _usual_and_long(np.diff(t))
-        interval, wait = _usual_and_long(np.diff(np.unique(known.sampled)).astype(np.int64))
-        overdue = min(
-            max(3 * interval, wait + interval) + _usual_and_long(known.reported - known.sampled)[1],
-            _LONGEST,
-        )
+    def of(cls, t: Ticks, results: LabResults, horizon: int | None) -> Self:
+        period, long_pause = _usual_and_long(np.diff(t))
+        gap = max(_GAP_ROWS * period, _GAP_PAUSES * min(long_pause, _LONGEST_PAUSE_ROWS * period))
+        interval, long_interval = _usual_and_long(np.diff(np.unique(results.sampled_at)).astype(np.int64))
+        _, long_delay = _usual_and_long(results.reported_at - results.sampled_at)
+        wait = max(_OVERDUE_INTERVALS * interval, long_interval + interval)
+        overdue = min(wait + long_delay, _LONGEST_OVERDUE)
         if horizon is None:
-            horizon = max(min(14 * 24 * _HOUR, 50_000 * period), 3 * overdue)
-        return cls(period, max(10 * period, 5 * min(pause, 100 * period)), interval, overdue, horizon)
-
-
-def filter_ages(period: int, span: int, delays: list[int]) -> tuple[Ticks, Floats]:
-    """The windows' edges, and their ages in rows for each input, counted from its stated dead time.
-
-    The windows reach back 16 hours, but 64 rows at least and 4,000 at most, and never more than an eighth
-    of the training `span`.
-    """
-    memory = max(min(max(64 * period, min(16 * _HOUR, 4000 * period)), span // 8), 2 * period)
-    exact = [delay - back for delay in delays for back in (0, period) if delay >= back]
-    edges = np.union1d(window_edges(period, memory + max(delays)), exact)
-    return edges, (edges - np.array(delays)[:, None]) / period
+            horizon = max(min(_HORIZON, _HORIZON_ROWS * period), _HORIZON_OVERDUE * overdue)
+        return cls(period, gap, interval, overdue, horizon)
 
 
 def _usual_and_long(lengths: Ticks) -> tuple[int, int]:

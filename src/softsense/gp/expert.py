@@ -8,7 +8,7 @@ import numpy as np
 from softsense.arrays import Floats
 from softsense.errors import DataError
 from softsense.gp import linalg
-from softsense.gp.kernels import Kernel, correlation, fill_covariance, left_factor, right_factor
+from softsense.gp.kernels import KernelName, correlation, fill_covariance, left_factor, right_factor
 from softsense.gp.scaling import bulk, standardise
 from softsense.gp.threads import one_blas_thread, parallel_map
 
@@ -20,7 +20,7 @@ _FAR = 1e12  # length scales: as good as infinity, and its square is finite
 class Hyperparameters:
     """The covariance v0 K + v1 I of the standardised target (4)."""
 
-    kernel: Kernel
+    kernel: KernelName
     inverse_lengths: Floats
     """The square root of each input's weight w. Zero ignores the input."""
     signal: float

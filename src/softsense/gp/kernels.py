@@ -12,7 +12,7 @@ from softsense.arrays import Floats
 from softsense.gp.exponential import FLOOR, decay, exponential
 from softsense.gp.linalg import blocks
 
-Kernel = Literal["rbf", "matern32"]
+KernelName = Literal["rbf", "matern32"]
 
 
 def squared_distances(A: Floats, B: Floats) -> Floats:
@@ -43,12 +43,12 @@ def matern32(R: Floats) -> tuple[Floats, Floats]:
     return R, fall
 
 
-def correlation(kernel: Kernel, E: Floats) -> Floats:
+def correlation(kernel: KernelName, E: Floats) -> Floats:
     """K from E = -D/2, which is overwritten. For "rbf", the paper's (4), K = S = exp(-D/2)."""
     return decay(E) if kernel == "rbf" else matern32(_radii(E))[0]
 
 
-def fill_covariance(kernel: Kernel, Z: Floats, noise: float, K: Floats, S: Floats | None = None) -> None:
+def fill_covariance(kernel: KernelName, Z: Floats, noise: float, K: Floats, S: Floats | None = None) -> None:
     """Write the lower triangles of K + noise I and of S. Half the exponentials are half the cost."""
     left = left_factor(Z)
     right = _mirror(left)

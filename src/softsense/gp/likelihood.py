@@ -12,7 +12,7 @@ import numpy as np
 
 from softsense.arrays import Floats
 from softsense.gp import linalg
-from softsense.gp.kernels import Kernel, fill_covariance
+from softsense.gp.kernels import KernelName, fill_covariance
 from softsense.gp.threads import parallel_map
 
 
@@ -22,7 +22,7 @@ class Likelihood:
     Each set is its centred inputs, n x d, and its centred targets.
     """
 
-    def __init__(self, sets: Sequence[tuple[Floats, Floats]], kernel: Kernel = "rbf") -> None:
+    def __init__(self, sets: Sequence[tuple[Floats, Floats]], kernel: KernelName = "rbf") -> None:
         self._terms = [_Term(X, y, kernel) for X, y in sets]
         self.rows = sum(len(y) for _, y in sets)
         self._signal = 1.0
@@ -55,7 +55,7 @@ class Likelihood:
 class _Term:
     """One set of rows and its workspace. Below, C = K + g I, a = C^-1 y, and C_k = dC/dtheta_k."""
 
-    def __init__(self, X: Floats, y: Floats, kernel: Kernel) -> None:
+    def __init__(self, X: Floats, y: Floats, kernel: KernelName) -> None:
         self.X, self.y, self.kernel = np.asfortranarray(X), y, kernel
         self.C = np.zeros((len(y), len(y)), order="F")
         self.S = np.zeros_like(self.C)

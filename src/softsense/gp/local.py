@@ -14,7 +14,7 @@ from softsense.arrays import Floats, Ints
 from softsense.gp.cells import cut
 from softsense.gp.expert import Expert, Hyperparameters, check_rows
 from softsense.gp.gate import mean_minimum_distance
-from softsense.gp.kernels import Kernel
+from softsense.gp.kernels import KernelName
 from softsense.gp.linalg import blocks
 from softsense.gp.mixture import blend
 from softsense.gp.scaling import inverse_range
@@ -29,7 +29,7 @@ WIDE_ROWS = 400
 PATCHES, PATCH_ROWS = 32, 250
 FEW_ROWS_PER_INPUT = 20  # with fewer, the hyperparameters fit their own rows markedly too well
 FOLDS = 5
-KERNELS: tuple[Kernel, ...] = ("matern32", "rbf")
+KERNELS: tuple[KernelName, ...] = ("matern32", "rbf")
 _FACTOR_BYTES = 2**29  # past this, the experts' factors are worked out on each call and not kept
 _BATCH = 2**18  # rows whose answers are held at once
 
@@ -48,7 +48,7 @@ class LocalMixture:
     labels: Ints
     experts: tuple[Expert, ...]
     mmd: float
-    doubt: float
+    extra_variance: float
     """The variance to add because the hyperparameters are themselves uncertain."""
 
     def mean(self, X: Floats) -> Floats:
@@ -59,7 +59,7 @@ class LocalMixture:
         """The mean, and its variance with the noise."""
         keep = sum(8 * len(expert.Z) ** 2 for expert in self.experts) <= _FACTOR_BYTES
         mean, variance = self._blend(X, lambda expert, X: expert.predict(X, keep_factor=keep))
-        return mean, variance + self.doubt
+        return mean, variance + self.extra_variance
 
     def weights(self, X: Floats) -> Floats:
         """Each expert's weight, q x m. Rows sum to one."""
@@ -126,7 +126,11 @@ def fit_local(X: Floats, y: Floats, n_clusters: int | None = None, seed: int = 0
     with one_blas_thread():
         shared = _learn_shared(X, y, rng)
         cells = cut(X * shared.inverse_lengths, n_cells, size)
-        doubt = _doubt(X, y, shared) if FOLDS <= n <= min(FEW_ROWS_PER_INPUT * X.shape[1], WIDE_ROWS) else 0.0
+        extra_variance = (
+            _extra_variance(X, y, shared)
+            if FOLDS <= n <= min(FEW_ROWS_PER_INPUT * X.shape[1], WIDE_ROWS)
+            else 0.0
+        )
 
     def train(rows: Ints) -> Expert:
         core = rows[:ADAPT_ROWS]
@@ -137,11 +141,11 @@ def fit_local(X: Floats, y: Floats, n_clusters: int | None = None, seed: int = 0
     mmd = mean_minimum_distance(X, None if n <= EXACT_UP_TO else X[rng.choice(n, 128, replace=False)])
     metric = shared.inverse_lengths
     return LocalMixture(
-        low, inverse, metric, cells.centres, cells.reach, cells.labels, tuple(experts), mmd, doubt
+        low, inverse, metric, cells.centres, cells.reach, cells.labels, tuple(experts), mmd, extra_variance
     )
 
 
-def _doubt(X: Floats, y: Floats, shared: Hyperparameters) -> float:
+def _extra_variance(X: Floats, y: Floats, shared: Hyperparameters) -> float:
     """By how much the squared error on rows that training never saw exceeds what `shared` promises."""
     whole = Expert.given(X, y, shared, best_signal=True).hyperparameters
 

@@ -34,21 +34,21 @@ def maximise(likelihood: Likelihood, theta: Floats) -> Optimum:
     return reached
 
 
-def challenge(likelihood: Likelihood, theta: Floats, rival: Optimum) -> Optimum | None:
-    """The better of `rival` and a climb from theta, or None if that climb only leads back to `rival`.
+def climb_against(likelihood: Likelihood, theta: Floats, best_so_far: Optimum) -> Optimum | None:
+    """The better of `best_so_far` and a climb from theta, or None if both end on one maximum.
 
     A climb that is too slow to catch up is cut short.
     """
     for reached, heading, pace in _climb(likelihood, theta):
-        if reached.value < rival.value:
-            if _same_hill(heading, rival.theta):
+        if reached.value < best_so_far.value:
+            if _same_maximum(heading, best_so_far.theta):
                 return None
-            if reached.value + 3 * pace < rival.value:
+            if reached.value + 3 * pace < best_so_far.value:
                 break
-    return reached if reached.value > rival.value else rival
+    return reached if reached.value > best_so_far.value else best_so_far
 
 
-def nudge(likelihood: Likelihood, theta: Floats) -> Floats:
+def newton_step(likelihood: Likelihood, theta: Floats) -> Floats:
     """One Newton step from theta, under a normal prior that is centred there."""
     if not np.isfinite(likelihood.value(theta)):
         return theta
@@ -97,7 +97,7 @@ def _climb(likelihood: Likelihood, theta: Floats) -> Iterator[tuple[Optimum, Flo
     yield Optimum(value, theta), theta, 0.0
 
 
-def _same_hill(a: Floats, b: Floats) -> bool:
+def _same_maximum(a: Floats, b: Floats) -> bool:
     """Whether two thetas agree on the noise, and on every weight that matters beside the largest."""
     faint = np.full(len(a), max(a[:-1].max(), b[:-1].max()) - 4)
     faint[-1] = _LOWEST

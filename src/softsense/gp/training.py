@@ -6,14 +6,14 @@ import numpy as np
 
 from softsense.arrays import Floats
 from softsense.gp.expert import Expert, Hyperparameters, check_rows
-from softsense.gp.kernels import Kernel
+from softsense.gp.kernels import KernelName
 from softsense.gp.likelihood import Likelihood
-from softsense.gp.optimiser import Optimum, challenge, maximise, nudge
+from softsense.gp.optimiser import Optimum, climb_against, maximise, newton_step
 from softsense.gp.scaling import bulk, standardise
 from softsense.gp.threads import one_blas_thread
 
 
-def fit_expert(X: Floats, y: Floats, kernel: Kernel = "rbf", restarts: bool = False) -> Expert:
+def fit_expert(X: Floats, y: Floats, kernel: KernelName = "rbf", restarts: bool = False) -> Expert:
     """The Gaussian process whose hyperparameters maximise the likelihood (5) of these rows."""
     check_rows(len(y))
     with one_blas_thread():
@@ -22,7 +22,7 @@ def fit_expert(X: Floats, y: Floats, kernel: Kernel = "rbf", restarts: bool = Fa
 
 def learn(
     sets: Sequence[tuple[Floats, Floats]],
-    kernel: Kernel,
+    kernel: KernelName,
     start: Hyperparameters | None = None,
     restarts: bool = False,
 ) -> tuple[Hyperparameters, float]:
@@ -61,7 +61,7 @@ def adapt(X: Floats, y: Floats, shared: Hyperparameters) -> Hyperparameters:
     if not deviation:
         return shared
     likelihood = Likelihood([((X - bulk(X)[0]) * shared.inverse_lengths, t)], shared.kernel)
-    theta = nudge(likelihood, np.append(np.zeros(X.shape[1]), np.log(shared.noise / shared.signal)))
+    theta = newton_step(likelihood, np.append(np.zeros(X.shape[1]), np.log(shared.noise / shared.signal)))
     inverse_lengths = shared.inverse_lengths * np.exp(theta[:-1] / 2)
     return Hyperparameters(shared.kernel, inverse_lengths, 1.0, float(np.exp(theta[-1])))
 
@@ -80,12 +80,12 @@ def _climb_again(likelihood: Likelihood, best: Optimum) -> Optimum:
     w, g = best.theta[:-1], best.theta[-1]
     typical = np.log(np.exp(w).mean())
     swapped = np.clip(2 * typical - 2 - w, typical - 3, typical + 1)
-    found = challenge(likelihood, np.append(swapped, g), best)
+    found = climb_against(likelihood, np.append(swapped, g), best)
     if found is None:
         return best
     best = found
     for shift, noise_shift in ((2, -1), (-2, -2)):
         w, g = best.theta[:-1], best.theta[-1]
         theta = np.append(np.maximum(w, w.max() - 5) + shift, g + noise_shift)
-        best = challenge(likelihood, theta, best) or best
+        best = climb_against(likelihood, theta, best) or best
     return best

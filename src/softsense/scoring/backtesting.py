@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER
-from softsense.engine.pool import LEAST_RESULTS
+from softsense.engine.training_set import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.plantdata import Sources
 from softsense.progress import Progress, stage
@@ -97,8 +97,8 @@ def backtest_split(
     split.require_results()
     records = split.records
     if sensor is None:
-        sensor = SoftSensor(config=records.settings).fit(records, progress=stage(progress, 0, 0.3))
-    replay = sensor.replay(records, progress=stage(progress, 0.3, 0.6))
+        sensor = SoftSensor(config=records.settings).fit_records(records, progress=stage(progress, 0, 0.3))
+    replay = sensor.replay_records(records, progress=stage(progress, 0.3, 0.6))
     split = split.where_estimated(replay.estimates, sensor.gap)
     split.require_results()
 

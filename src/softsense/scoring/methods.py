@@ -11,14 +11,14 @@ from softsense.clock import Clock
 from softsense.errors import SoftSenseError
 from softsense.gp import one_blas_thread
 from softsense.lab import LabHistory
+from softsense.models import registry
 from softsense.progress import Progress, stage
 from softsense.scoring.baselines import LEAST_TO_TUNE, InputHistory, TunedPLS, average_baseline, pls_baselines
 from softsense.scoring.split import BacktestSplit
 from softsense.sensor import SoftSensor
-from softsense.settings.sensor import Method
-from softsense.wording import BASELINES, METHODS, count, method_label
+from softsense.wording import BASELINES, count, method_label
 
-_PAPER_METHODS: tuple[Method, ...] = ("paper", "knn", "single")
+_PAPER_METHODS = ("paper", "knn", "single")
 _LEAST_INPUTS_PRESENT = 0.5
 """With a smaller share of its inputs, a row is taken for a stop, and the baselines do not learn from it."""
 
@@ -61,7 +61,7 @@ def replay_test_period(
     records, feedback = split.records, sensor.summary().get("feedback")
     if feedback == "estimate":
         # A free run depends on where it starts, so the training period is replayed too.
-        return sensor.replay(records, progress=progress, rows=split.rows).estimates
+        return sensor.replay_records(records, progress=progress, rows=split.rows).estimates
     start = int(records.times.searchsorted(records.until))
     if feedback == "none":
         reports = records.results.iloc[:0]
@@ -74,7 +74,7 @@ def replay_test_period(
         times=records.times[start:],
         results=reports,
     )
-    return sensor.replay(test_period, progress=progress, rows=split.rows - start).estimates
+    return sensor.replay_records(test_period, progress=progress, rows=split.rows - start).estimates
 
 
 def paper_estimates(split: BacktestSplit, progress: Progress) -> tuple[list[MethodEstimates], list[str]]:
@@ -83,12 +83,12 @@ def paper_estimates(split: BacktestSplit, progress: Progress) -> tuple[list[Meth
     methods = [method for method in _PAPER_METHODS if method != settings.method]
     estimates, notes = [], []
     for i, method in enumerate(methods):
-        sensor = SoftSensor(config=settings, method=method)
-        part = stage(progress, i / len(methods), (i + 1) / len(methods), f"Comparing: {METHODS[method]}")
+        sensor, label = SoftSensor(config=settings, method=method), registry.find(method).label
+        part = stage(progress, i / len(methods), (i + 1) / len(methods), f"Comparing: {label}")
         try:
-            sensor.fit(split.records, progress=stage(part, 0, 0.8))
+            sensor.fit_records(split.records, progress=stage(part, 0, 0.8))
         except SoftSenseError as error:
-            notes.append(f"{METHODS[method]} is not compared. {error}")
+            notes.append(f"{label} is not compared. {error}")
         else:
             replayed = replay_test_period(sensor, split, stage(part, 0.8, 1))
             estimates.append(sensor_estimates(sensor, replayed, split))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from softsense.arrays import Flags, Floats, Ints
 from softsense.clock import SECOND, Ticks
-from softsense.engine.pool import LEAST_RESULTS
+from softsense.engine.training_set import LEAST_RESULTS
 from softsense.errors import DataError
 from softsense.lab import LabHistory
 from softsense.sensor import Records, SoftSensor

@@ -1,20 +1,20 @@
-"""A recipe's tags, out of a process table, in the units that the sensor knows."""
+"""A sensor's tags, out of a process table, in the units that the sensor knows."""
 
 import numpy as np
 import pandas as pd
 
 from softsense.clock import Ticks
-from softsense.engine.recipe import Readings, Recipe
+from softsense.engine.inputs import InputSpec, Readings
 from softsense.errors import DataError
 from softsense.names import find_name, fold, same_unit
 from softsense.plantdata import Export
 
 
-def readings_of(process: Export, times: Ticks, recipe: Recipe, rows: slice) -> Readings:
+def readings_of(process: Export, times: Ticks, spec: InputSpec, rows: slice) -> Readings:
     table, where = process.table.iloc[rows], process.named("the process table")
 
     def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
-        values = table[find_name(tag, table.columns, where, taken=recipe.all_tags)]
+        values = table[find_name(tag, table.columns, where, taken=spec.all_tags)]
         if text:
             return np.asarray(values.astype("string").to_numpy(object, na_value=None))
         if not pd.api.types.is_numeric_dtype(values) and values.notna().any():
@@ -25,10 +25,12 @@ def readings_of(process: Export, times: Ticks, recipe: Recipe, rows: slice) -> R
             )
         return np.asarray(values.to_numpy(float, na_value=np.nan))
 
-    values = np.empty((len(table), len(recipe.tags)))
-    for j, tag in enumerate(recipe.tags):
+    values = np.empty((len(table), len(spec.tags)))
+    for j, tag in enumerate(spec.tags):
         values[:, j] = column(tag)
-    return Readings(times[rows], values, {tag: column(tag, tag in recipe.text_tags) for tag in recipe.named})
+    return Readings(
+        times[rows], values, {tag: column(tag, tag in spec.text_tags) for tag in spec.formula_tags}
+    )
 
 
 def unit_of(export: Export, tag: str) -> str:
@@ -43,7 +45,7 @@ def require_unit(export: Export, tag: str, trained: str) -> None:
         )
 
 
-def require_one_unit(process: Export, recipe: Recipe) -> None:
+def require_one_unit(process: Export, spec: InputSpec) -> None:
     for tag, sentence in process.mixed_units.items():
-        if fold(tag) in map(fold, recipe.all_tags):
-            raise DataError(f"{sentence}. Export it in one unit, or leave it out with --exclude.")
+        if fold(tag) in map(fold, spec.all_tags):
+            raise DataError(f"{sentence}. Export it in one unit, or list it under `exclude`.")

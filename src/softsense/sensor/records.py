@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from softsense.clock import NEVER, Clock, Ticks
-from softsense.engine.recipe import Readings, Recipe
+from softsense.engine.inputs import InputSpec, Readings
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata import Export, align_lab, lab_reports
-from softsense.sensor.inputs import choose_inputs
+from softsense.sensor.input_choice import choose_inputs
+from softsense.sensor.model_file import ModelFile
 from softsense.sensor.readings import readings_of, require_one_unit, require_unit
 from softsense.sensor.reporting import reporting_times
 from softsense.sensor.sampling import Filling, resolution
-from softsense.sensor.saved import Saved
 from softsense.settings.sensor import SensorSettings
 
 
 @dataclass(frozen=True)
 class Records:
-    """What a sensor trains on or replays."""
+    """The process rows and lab reports that a sensor trains on or replays, read by its settings."""
 
     settings: SensorSettings
     process: Export
@@ -39,28 +39,29 @@ class Records:
 
     @property
     def until(self) -> int:
+        """When training ends, in ticks."""
         return _until(self.settings, self.clock, self.times)
 
     @cached_property
-    def choice(self) -> tuple[Recipe, list[str]]:
+    def choice(self) -> tuple[InputSpec, list[str]]:
         """The inputs that training would use, and a note on each column that it would not."""
         return choose_inputs(self.process, self.settings, self.clock, self.times, self.until, self.results)
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """The tags and derived inputs; NaN where the unit is down or the period is excluded."""
-        recipe, _ = self.choice
-        X, down = recipe.apply(self.readings(recipe))
-        X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, recipe.chosen]
-        return pd.DataFrame(X, self.clock.times(self.times), list(recipe.inputs))
+        spec, _ = self.choice
+        X, down = spec.apply(self.readings(spec))
+        X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, spec.input_channels]
+        return pd.DataFrame(X, self.clock.times(self.times), list(spec.inputs))
 
-    def readings(self, recipe: Recipe, rows: slice = slice(None)) -> Readings:
-        require_one_unit(self.process, recipe)
-        return readings_of(self.process, self.times, recipe, rows)
+    def readings(self, spec: InputSpec, rows: slice = slice(None)) -> Readings:
+        require_one_unit(self.process, spec)
+        return readings_of(self.process, self.times, spec, rows)
 
 
 def prepare(
-    process: Export, lab: Export | None, settings: SensorSettings, saved: Saved | None = None
+    process: Export, lab: Export | None, settings: SensorSettings, saved: ModelFile | None = None
 ) -> Records:
     """Records to train on or, by the rules that a `saved` sensor has fixed, to replay."""
     index = process.table.index
@@ -71,9 +72,7 @@ def prepare(
             f"The process times do not increase at {index[1:][stalled][0]}. Give each row a time of its own."
         )
     if saved:
-        readings_of(process, times, saved.fitted.recipe, slice(0))  # a missing tag is the first thing to say
-        for tag, unit in saved.units.items():
-            require_unit(lab if lab and tag == settings.target else process, tag, unit)
+        require_as_trained(process, lab, times, saved)
     lab = lab and align_lab(process, lab, must_overlap=not saved)
     reports = _reports(process, lab, settings.target, needed=not saved)
     sampled, values = clock.ticks(reports["sampled_at"]), reports["value"].to_numpy(float)
@@ -106,6 +105,13 @@ def prepare(
     return Records(settings, process, lab, clock, times, results, filling, assumption, (*notes, *slips))
 
 
+def require_as_trained(process: Export, lab: Export | None, times: Ticks, saved: ModelFile) -> None:
+    """Refuse tables that lack one of a trained sensor's tags, or give it in another unit."""
+    readings_of(process, times, saved.fitted.spec, slice(0))
+    for tag, unit in saved.units.items():
+        require_unit(lab if lab and tag == saved.fitted.settings.target else process, tag, unit)
+
+
 def _until(settings: SensorSettings, clock: Clock, times: Ticks) -> int:
     return NEVER if settings.until is None else clock.moment(settings.until, times[0], "until")
 
@@ -121,9 +127,9 @@ def _reports(process: Export, lab: Export | None, target: str, needed: bool) -> 
     )
 
 
-def _later_filling(saved: Saved) -> Filling:
+def _later_filling(saved: ModelFile) -> Filling:
     """A sensor that trained on real samples may yet be given a historian's copy of them, at every row."""
     fitted = saved.fitted
     if saved.filling.how != "none" or fitted.timing.lab_interval < 3 * fitted.timing.period:
         return saved.filling
-    return Filling("held", fitted.timing.period, 1.01 * resolution(fitted.trained.y))
+    return Filling("held", fitted.timing.period, 1.01 * resolution(fitted.training_results.value))

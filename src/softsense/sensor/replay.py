@@ -1,21 +1,23 @@
 """Running recorded rows and lab reports through the engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from softsense.arrays import Flags
-from softsense.clock import NEVER, SECOND, Ticks
-from softsense.engine import Fitted, Live
-from softsense.engine.core import Engine
-from softsense.engine.memory import Memory
-from softsense.engine.recipe import BLOCK
+from softsense.arrays import Flags, Ints
+from softsense.clock import NEVER, SECOND
+from softsense.engine.core import EstimateBlock
+from softsense.engine.process import ProcessState
 from softsense.gp import one_blas_thread
 from softsense.progress import Progress, silent
+from softsense.sensor.driver import EngineDriver
+from softsense.sensor.live import Live
+from softsense.sensor.model_file import ModelFile
 from softsense.sensor.records import Records
-from softsense.sensor.reporting import as_tuples
+
+_REPORT_COLUMNS = ("sampled_at", "reported_at", "value", "sample_id")
 
 
 @dataclass(frozen=True)
@@ -28,77 +30,75 @@ class Replay:
     """Each lab report, with its outcome and the reason."""
 
 
-def replay(engine: Engine, records: Records, progress: Progress, rows: Ticks | None) -> Replay:
-    """Feed a new engine the records. It estimates at the positions `rows`, or at all."""
-    desk, clock = engine.desk, records.clock
-    worked = _worked(len(records.times), None if desk.tracker.runs_free else rows)
-    results = records.results.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
-    reports, reported = as_tuples(results), results["reported_at"].to_numpy(np.int64)
-    outcomes = [("pending", "not reported by the last row")] * len(reports)
-    blocks, first_serial, posted = [], desk.book.serial + 1, 0
+def replay(driver: EngineDriver, records: Records, progress: Progress, rows: Ints | None) -> Replay:
+    """Feed the records to a new driver. It estimates at the positions `rows`, or at all."""
+    reports = records.results.sort_values(["reported_at", "sampled_at"], kind="stable", ignore_index=True)
+    columns = (reports[name].tolist() for name in _REPORT_COLUMNS)
+    waits = ("pending", "not reported by the last row")
+    outcomes = {driver.post(*report).serial: waits for report in zip(*columns, strict=True)}
+
+    wanted = _as_flags(None if driver.engine.updater.model.needs_every_row else rows, len(records.times))
+    blocks: list[EstimateBlock] = []
     with one_blas_thread():
-        for part, readings in records.readings(engine.fitted.recipe).blocks():
-            progress(part.start / len(worked), "Replaying")
-            due = int(reported.searchsorted(readings.t[-1], "right"))
-            for report in reports[posted:due]:
-                desk.book.post(*report)
-            posted = due
-            blocks.append(engine.run(readings, None if rows is None else worked[part]))
-            for decided, outcome, why in desk.decided:
-                outcomes[decided.serial - first_serial] = outcome, why
-            desk.decided.clear()
+        for part, readings in records.readings(driver.fitted.spec).blocks():
+            progress(part.start / len(wanted), "Replaying")
+            estimated, decided = driver.run(readings, None if rows is None else wanted[part])
+            blocks += estimated
+            outcomes.update({report.serial: (outcome, reason) for report, outcome, reason in decided})
     progress(1.0, "Replaying")
 
-    numbers, status, reason, lab_age, training = zip(*blocks, strict=True)
-    estimate, std, lower, upper, correction = np.hstack(numbers)
-    columns = {
-        "estimate": estimate,
-        "std": std,
-        "lower": lower,
-        "upper": upper,
-        "status": list(chain(*status)),
-        "reason": list(chain(*reason)),
-        "correction": correction,
-        "lab_age": np.hstack(lab_age).clip(0) / SECOND,
-        "training": np.hstack(training),
-    }
-    labs = results.assign(
-        sampled_at=clock.times(results["sampled_at"].to_numpy(np.int64)),
-        reported_at=clock.times(np.where(reported < NEVER, reported, 0)).where(reported < NEVER),
-        outcome=[outcome for outcome, _ in outcomes],
-        reason=[why for _, why in outcomes],
+    clock, reported_at = records.clock, reports["reported_at"].to_numpy(np.int64)
+    labs = reports.assign(
+        sampled_at=clock.times(reports["sampled_at"].to_numpy(np.int64)),
+        reported_at=clock.times(np.where(reported_at < NEVER, reported_at, 0)).where(reported_at < NEVER),
+        outcome=[outcome for outcome, _ in outcomes.values()],
+        reason=[reason for _, reason in outcomes.values()],
     )
-    return Replay(_picked(pd.DataFrame(columns, clock.times(records.times[worked])), worked, rows), labs)
+    return Replay(_at_positions(_table(blocks, clock.times(records.times[wanted])), wanted, rows), labs)
 
 
-def carry_on(fitted: Fitted, records: Records) -> Live:
+def carry_on(model_file: ModelFile, records: Records) -> Live:
     """A live sensor that has been through the records."""
-    engine, last = Engine(fitted), int(records.times[-1])
-    replay(engine, records, silent, np.zeros(0, np.int64))
-    for sampled, reported, value, name in as_tuples(records.results[records.results["reported_at"] > last]):
-        # The newest result has no next sample to be known by, but it is in hand.
-        engine.desk.book.post(sampled, max(sampled, last + 1) if reported == NEVER else reported, value, name)
-    readings = records.readings(fitted.recipe, slice(-1, None))
-    values = dict(zip(fitted.recipe.tags, readings.values[0], strict=True))
-    return Live(engine, values | {tag: column[0] for tag, column in readings.named.items()})
+    # The newest result has no next sample to be known by, but it is in hand, so it counts from the next row.
+    reports, next_row = records.results, records.times[-1] + 1
+    known = reports["reported_at"].where(reports["reported_at"] < NEVER, reports["sampled_at"].clip(next_row))
+    driver, spec = EngineDriver(model_file), model_file.fitted.spec
+    replay(driver, replace(records, results=reports.assign(reported_at=known)), silent, np.zeros(0, np.int64))
+    last = records.readings(spec, slice(-1, None))
+    values = dict(zip(spec.tags, last.values[0], strict=True))
+    return Live(driver, values | {tag: column[0] for tag, column in last.formula_columns.items()})
 
 
-def regime_weights(fitted: Fitted, records: Records, rows: Ticks | None) -> pd.DataFrame:
-    memory, parts, worked = Memory(fitted), [], _worked(len(records.times), rows)
-    for part, readings in records.readings(fitted.recipe).blocks():
-        taken = memory.take(readings, worked[part])
-        parts.append(np.where(taken.rows.usable[:, None], fitted.model.weights(taken.F), np.nan))
+def regime_weights(model_file: ModelFile, records: Records, rows: Ints | None) -> pd.DataFrame:
+    """The gate's weights at the positions `rows`, or at all."""
+    fitted, wanted = model_file.fitted, _as_flags(rows, len(records.times))
+    process, model, parts = ProcessState.new(fitted), fitted.model, []
+    for part, readings in records.readings(fitted.spec).blocks():
+        if len(clean := process.add(fitted, readings)[wanted[part]]):
+            weights = model.regime_weights(model.features(process.at_rows(fitted, clean).H))
+            parts.append(np.where(clean.usable[:, None], weights, np.nan))
     regimes = pd.RangeIndex(1, parts[0].shape[1] + 1, name="regime")
-    weights = pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[worked]), regimes)
-    return _picked(weights, worked, rows)
+    table = pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[wanted]), regimes)
+    return _at_positions(table, wanted, rows)
 
 
-def _worked(n: int, rows: Ticks | None) -> Flags:
-    """The rows to estimate at: those asked for, and each block's last, by which its reports are decided."""
-    worked = np.full(n, rows is None)
-    worked[rows] = worked[BLOCK - 1 :: BLOCK] = worked[-1] = True
-    return worked
+def _table(blocks: list[EstimateBlock], times: pd.Index) -> pd.DataFrame:
+    columns = {
+        name: list(chain(*parts)) if name in ("status", "reason") else np.concatenate(parts)
+        for name, parts in zip(EstimateBlock._fields, zip(*blocks, strict=True), strict=True)
+    }
+    table = pd.DataFrame(columns, times)[
+        ["estimate", "std", "lower", "upper", "status", "reason", "correction", "lab_age", "training"]
+    ]
+    return table.assign(lab_age=table["lab_age"].clip(lower=0) / SECOND)
 
 
-def _picked(table: pd.DataFrame, worked: Flags, rows: Ticks | None) -> pd.DataFrame:
-    return table if rows is None else table.iloc[worked.cumsum()[rows] - 1]
+def _as_flags(rows: Ints | None, n: int) -> Flags:
+    """The rows to estimate at. The last is always one, so that no table is without its columns."""
+    wanted = np.full(n, rows is None)
+    wanted[rows] = wanted[-1] = True
+    return wanted
+
+
+def _at_positions(table: pd.DataFrame, wanted: Flags, rows: Ints | None) -> pd.DataFrame:
+    return table if rows is None else table.iloc[wanted.cumsum()[rows] - 1]

@@ -1,4 +1,4 @@
-"""SoftSensor: a thin face over the reader, the engine and the model file."""
+"""SoftSensor, which puts the reader, the engine and the model file together."""
 
 from __future__ import annotations
 
@@ -8,18 +8,20 @@ from typing import Any, Self
 
 import pandas as pd
 
-from softsense import modelfile
-from softsense.clock import Clock, Ticks
-from softsense.engine import Fitted, Live
-from softsense.engine.core import Engine
+from softsense.arrays import Ints
+from softsense.clock import Clock
+from softsense.engine.fitted import FittedSensor
 from softsense.errors import SettingsError, SoftSenseError
 from softsense.plantdata import Sources, read_export
 from softsense.progress import Progress, silent
 from softsense.sensor import explain
-from softsense.sensor.records import Records, prepare
+from softsense.sensor.driver import EngineDriver
+from softsense.sensor.formats import model_file_format
+from softsense.sensor.live import Live
+from softsense.sensor.model_file import ModelFile
+from softsense.sensor.records import Records, prepare, require_as_trained
 from softsense.sensor.replay import Replay, carry_on, regime_weights, replay
-from softsense.sensor.saved import Saved
-from softsense.settings.config import load_config
+from softsense.settings.config import load_config, overridden
 from softsense.settings.sensor import SensorSettings
 
 Process = Sources | Records | None
@@ -35,7 +37,8 @@ class SoftSensor:
     config : path or SensorSettings
         A TOML file of settings. Its files stand in for a `process` or `lab` that a method is not given.
     **settings
-        Any setting of the config file, such as ``lab_delay="2h"`` or ``method="paper"``. These override it.
+        Any setting of the config file, such as ``lab_delay="2h"`` or ``method="paper"``. These override it,
+        and None takes a setting back to its default.
 
     Examples
     --------
@@ -53,13 +56,12 @@ class SoftSensor:
             raise SettingsError(
                 f"The first argument is the target. For a config, write SoftSensor(config={str(target)!r})."
             )
-        given = {name: value for name, value in {"target": target, **settings}.items() if value is not None}
-        if isinstance(config, SensorSettings):
-            given = config.model_dump(exclude_unset=True) | given
-            config = None
-        self._job = load_config(config, **given)
+        if target is not None:
+            settings["target"] = target
+        base = config if isinstance(config, SensorSettings) else load_config(config)
+        self._job = overridden(base, settings)
         self.settings, self.reading = self._job.sensor(), self._job.read
-        self._saved: Saved | None = None
+        self._model_file: ModelFile | None = None
 
     def fit(
         self, process: Process = None, lab: Sources | None = None, *, progress: Progress | None = None
@@ -68,10 +70,14 @@ class SoftSensor:
 
         Without `lab`, the target is a column of `process`.
         """
-        # Loaded here, so that running a saved sensor does not wait for the optimiser to be imported.
+        return self.fit_records(self.records(process, lab), progress)
+
+    def fit_records(self, records: Records, progress: Progress | None = None) -> Self:
+        # This is `fit` for a backtest, which shapes the records itself. They are used just as they are.
+        # Imported here, so that running a saved sensor does not wait for the code that trains.
         from softsense.sensor.training import trained_on
 
-        self._saved = trained_on(self.records(process, lab), progress or silent)
+        self._model_file = trained_on(replace(records, settings=self.settings), progress or silent)
         return self
 
     def predict(
@@ -89,13 +95,20 @@ class SoftSensor:
         lab: Sources | None = None,
         *,
         progress: Progress | None = None,
-        rows: Ticks | None = None,
+        rows: Ints | None = None,
     ) -> Replay:
         """`predict` in more detail, with what became of each lab report.
 
         To save time, `rows` can give the positions of the only rows whose estimates are wanted.
         """
-        return replay(Engine(self.fitted), self._records(process, lab, self._whole), progress or silent, rows)
+        return self.replay_records(self._records(process, lab, self._trained), progress, rows)
+
+    def replay_records(
+        self, records: Records, progress: Progress | None = None, rows: Ints | None = None
+    ) -> Replay:
+        # This is `replay` for a backtest, which shapes the records itself. They are used just as they are.
+        require_as_trained(records.process, records.lab, records.times, self._trained)
+        return replay(EngineDriver(self._trained), records, progress or silent, rows)
 
     def records(self, process: Process = None, lab: Sources | None = None) -> Records:
         """The tables as training reads them."""
@@ -110,21 +123,25 @@ class SoftSensor:
         where a `Live.snapshot` of this same model was taken.
         """
         if process is None and lab is None:
-            return Live(Engine(self.fitted), {}) if snapshot is None else Live.resumed(self.fitted, snapshot)
+            return (
+                Live(EngineDriver(self._trained), {})
+                if snapshot is None
+                else Live.resumed(self._trained, snapshot)
+            )
         if snapshot is not None or process is None:
             raise SoftSenseError("Start from a snapshot alone, or from process rows and any lab results.")
-        return carry_on(self.fitted, self._records(process, lab, self._whole))
+        return carry_on(self._trained, self._records(process, lab, self._trained))
 
     def save(self, path: str | Path) -> None:
         """Write the model file, whole or not at all."""
-        modelfile.save(self._whole, path)
+        model_file_format().save(self._trained, path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """The sensor in a model file."""
-        saved = modelfile.load(Saved, path)
-        sensor = cls(config=saved.fitted.settings)
-        sensor._saved, sensor.reading = saved, saved.reading
+        """The sensor in a model file. It has no `until`, so fitting it again uses all the data given."""
+        saved = model_file_format().load(path)
+        sensor = cls(config=saved.fitted.settings, until=None)
+        sensor._model_file, sensor.reading = saved, saved.reading
         return sensor
 
     def gains(self) -> pd.DataFrame:
@@ -143,9 +160,9 @@ class SoftSensor:
         """Each input's gain at the centre of each regime. `gains` averages them, though signs may differ."""
         return explain.regime_gains(self.fitted)
 
-    def regime_weights(self, process: Process = None, *, rows: Ticks | None = None) -> pd.DataFrame:
+    def regime_weights(self, process: Process = None, *, rows: Ints | None = None) -> pd.DataFrame:
         """The gate's weight for each regime at each process row, or at the positions `rows`."""
-        return regime_weights(self.fitted, self._records(process, None, self._whole), rows)
+        return regime_weights(self._trained, self._records(process, None, self._trained), rows)
 
     def left_out(self) -> pd.DataFrame:
         """The training results that were not used, and why."""
@@ -158,21 +175,21 @@ class SoftSensor:
     @property
     def notes(self) -> tuple[str, ...]:
         """What training assumed or left out, in sentences."""
-        return self._whole.notes
+        return self._trained.notes
 
     @property
     def units(self) -> dict[str, str]:
         """The units of the tags and the target, where the files gave them."""
-        return self._whole.units
+        return self._trained.units
 
     @property
     def tags(self) -> tuple[str, ...]:
         """The tags that a reading should carry."""
-        return self.fitted.recipe.all_tags
+        return self.fitted.spec.all_tags
 
     @property
     def text_tags(self) -> tuple[str, ...]:
-        return self.fitted.recipe.text_tags
+        return self.fitted.spec.text_tags
 
     @property
     def clock(self) -> Clock:
@@ -185,32 +202,34 @@ class SoftSensor:
     @property
     def trained_from(self) -> Any:
         """The time of the first row that training saw."""
-        return self.clock.time(self.fitted.first_row)
+        return self.clock.time(self.fitted.first_row_at)
 
     @property
     def trained_until(self) -> Any:
         """The time of the last row or report that training saw."""
-        return self.clock.time(self.fitted.trained.until)
+        return self.clock.time(self.fitted.training_results.known_until)
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> FittedSensor:
         """All that training fixed, for the layers that build on the engine."""
-        return self._whole.fitted
+        return self._trained.fitted
 
     def __repr__(self) -> str:
         stated = self.settings.model_dump(exclude_defaults=True)
         return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in stated.items())})"
 
     @property
-    def _whole(self) -> Saved:
-        if self._saved is None:
+    def _trained(self) -> ModelFile:
+        if self._model_file is None:
             raise SoftSenseError("This sensor is not trained yet. Call fit first, or SoftSensor.load.")
-        return self._saved
+        return self._model_file
 
-    def _records(self, process: Process, lab: Sources | None, saved: Saved | None) -> Records:
+    def _records(self, process: Process, lab: Sources | None, saved: ModelFile | None) -> Records:
         if isinstance(process, Records):
-            return replace(process, settings=self.settings)
-        if process is None:
+            # They may have been made for other settings, so only their tables are used.
+            lab = process.lab if lab is None else lab
+            process = process.process
+        elif process is None:
             self._job.check_complete()
             process = self._job.process
         lab = self._job.lab if lab is None else lab

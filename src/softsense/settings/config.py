@@ -67,9 +67,7 @@ class Job(SensorSettings):
     def sensor(self) -> SensorSettings:
         """The part that a model file stores."""
         if self.target is None:
-            raise SettingsError(
-                'Name the quality to estimate: pass --target NAME, or a --config that sets target = "NAME".'
-            )
+            raise SettingsError("Name the quality to estimate: give `target`.")
         return SensorSettings.parse(
             self.model_dump(include=set(SensorSettings.model_fields), exclude_unset=True)
         )
@@ -99,13 +97,21 @@ class Config(Job):
 def load_config(path: str | Path | None, **overrides: Any) -> Config:
     """The settings in a TOML file, if there is one, under `overrides`.
 
-    An override of None is ignored. A dict, such as `read={"dayfirst": True}`, changes only its own keys.
+    An override of None counts as not given, like a flag that is left out. The rest act as in `overridden`.
     """
     values = {}
     if path is not None:
         written = Config.parse(_read_toml(Path(path)), str(path)).model_dump(exclude_unset=True)
         values = _anchor(written, Path(path).parent)
-    return Config.parse(_merge(values, overrides))
+    return Config.parse(_merge(values, _given(overrides)))
+
+
+def overridden(settings: SensorSettings, changes: Mapping[str, Any]) -> Config:
+    """The settings with some changes.
+
+    A dict, such as `read={"dayfirst": True}`, changes only its own keys. None restores a setting's default.
+    """
+    return Config.parse(_merge(settings.model_dump(exclude_unset=True), changes))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -159,6 +165,13 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(below := merged.get(key, {}), Mapping):
             merged[key] = _merge(below, value)
-        elif value is not None:
+        elif value is None:
+            merged.pop(key, None)
+        else:
             merged[key] = value
     return merged
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in values.items() if value is not None}
+    return {key: _given(value) if isinstance(value, Mapping) else value for key, value in given.items()}

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from softsense.models import registry
 from softsense.names import fold
 from softsense.settings.base import Duration, Section, Span
-
-Method = Literal["auto", "paper", "knn", "single"]
 
 
 def _moment(value: object) -> int | str:
@@ -66,7 +65,7 @@ class SensorSettings(Section):
 
     target: str
     """The name of the quality to estimate."""
-    method: Method = "auto"
+    method: Annotated[str, AfterValidator(registry.check)] = "auto"
     """`auto`, the paper's method (`paper`), or one of its two comparisons (`knn`, `single`)."""
     lab_delay: Span | None = None
     """The time from sampling to reporting, for results that carry no reporting time."""

@@ -31,7 +31,7 @@ class SensorDescription:
             "regime_gains": self.regime_gains.T.to_dict("list"),
             "results_left_out": _plain_rows(self.left_out),
             "notes": self.sensor.notes,
-            "settings": self.sensor.settings.model_dump(mode="json", exclude_defaults=True),
+            "settings": self.sensor.fitted.settings.model_dump(mode="json", exclude_defaults=True),
         }
 
 

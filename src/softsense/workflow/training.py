@@ -84,7 +84,7 @@ def fit(
 
     sensor = SoftSensor(config=job)
     records = sensor.records(process, lab)
-    sensor.fit(records, progress=progress)
+    sensor.fit_records(records, progress=progress)
     review = None
     if report:  # The report comes first because it can fail, and a call that fails must replace no model.
         from softsense import scoring

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from typing import Self
 
-from softsense.engine import Decision, Estimate
 from softsense.errors import DataError, ModelFileError
 from softsense.names import fold
+from softsense.sensor import Decision, Estimate
 from softsense.service.core.model_store import StoredModel
 from softsense.service.core.publishing import StepCause
 from softsense.service.journal import (

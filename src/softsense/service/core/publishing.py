@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from softsense.engine import Estimate
+from softsense.sensor import Estimate
 from softsense.service.journal import PublishedValue
 
 STATUS_CODES = {"good": 0, "uncertain": 1, "bad": 2}

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 
-from softsense.engine import Decision
+from softsense.sensor import Decision
 from softsense.service.core.journaled_engine import BATCH_SIZE, JournaledEngine
 from softsense.service.core.model_store import StoredModel
 from softsense.service.core.publishing import PublishingPolicy

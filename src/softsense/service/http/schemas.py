@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from softsense.engine.labs import Outcome
+from softsense.sensor import Outcome
 
 _Text = Annotated[str, StringConstraints(strict=True, max_length=1000)]
 _StatusWord = Literal["good", "uncertain", "bad"]

@@ -1,1 +1,0 @@
-"""The default model: one Gaussian process over filtered inputs, regimes and time."""

@@ -1,0 +1,97 @@
+"""The training results, the process at each of them, and why any are left out."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from softsense.arrays import Flags, Floats, Ints
+from softsense.clock import Clock, Ticks
+from softsense.engine.fitted import LeftOut
+from softsense.engine.history import InputHistory
+from softsense.engine.inputs import InputSpec
+from softsense.engine.timing import Timing
+from softsense.engine.updates import NO_PROCESS
+from softsense.errors import DataError
+from softsense.lab import LabResults
+from softsense.models.protocol import Observations
+from softsense.settings.sensor import SensorSettings
+
+LEAST_RESULTS = 8
+_NEIGHBOURHOOD = 5
+"""A result is compared with the median of this many around it, which two wrong ones in a row cannot move."""
+_ISOLATED = 5
+"""An isolated result lies this many times as far from that median as results usually do."""
+
+
+class RecordedTrainingSet:
+    """The `TrainingSet` of a recorded history. That protocol explains the members."""
+
+    def __init__(
+        self,
+        results: LabResults,
+        history: InputHistory,
+        spec: InputSpec,
+        timing: Timing,
+        clock: Clock,
+        settings: SensorSettings,
+    ) -> None:
+        self.results, self._history = results, history
+        self.period, self.lab_interval = timing.period, timing.lab_interval
+        self.span = int(history.t[history.size - 1] - history.t[0])
+        stated = settings.delays(spec.inputs)
+        self.dead_times = [clock.span(stated.get(name, 0), f"The delay of {name}") for name in spec.inputs]
+        self.time_uncertainty = clock.span(settings.lab_time_uncertainty or 0, "`lab_time_uncertainty`")
+
+        self.usable, self._reasons = results.serial, dict[int, str]()
+        impossible = map(settings.impossible, results.value.tolist())
+        self.leave_out({serial: reason for serial, reason in enumerate(impossible) if reason})
+        self.possible = self.usable
+        without_process = np.flatnonzero(~history.covers(results.sampled_at, timing.gap))
+        self.leave_out(dict.fromkeys(without_process.tolist(), NO_PROCESS))
+
+    def leave_out(self, reasons: Mapping[int, str]) -> None:
+        self._reasons = {**reasons, **self._reasons}
+        self.usable = np.setdiff1d(self.usable, list(reasons))
+
+    def require_enough(self) -> None:
+        count = len(np.unique(self.results.sampled_at[self.usable]))
+        if count >= LEAST_RESULTS:
+            return
+        commonest = Counter(self._reasons.values()).most_common(1)
+        cause = "".join(f" Most were left out for this reason: {reason}." for reason, _ in commonest)
+        raise DataError(
+            f"Training needs at least {LEAST_RESULTS} lab results at different times, but only {count} "
+            f"of the {len(self.results)} known in the training period can be used.{cause} "
+            "Give more data, or a later `until`."
+        )
+
+    def isolated(self) -> Ints:
+        return self.usable[_is_isolated(self.results.value[self.usable])]
+
+    def observations(self, serials: Ints, edges: Ticks) -> Observations:
+        some = self.results[serials[np.argsort(self.results.reported_at[serials], kind="stable")]]
+        past = self._history.windows(some.sampled_at, edges)
+        # In training, the history holds the input variance as a share of the target's variance.
+        input_variance = past.input_variance[:, 0] * np.var(some.value[~_is_isolated(some.value)])
+        return Observations(
+            some.serial, some.sampled_at, some.reported_at, some.value, past.H, input_variance
+        )
+
+    def typical_rows(self, count: int, edges: Ticks) -> Floats:
+        rows = self._history.usable_rows()
+        some = np.random.default_rng(0).choice(rows, min(len(rows), count), replace=False)
+        return self._history.windows(self._history.t[some], edges).H
+
+    def left_out(self) -> LeftOut:
+        serials = sorted(self._reasons)
+        results = self.results[np.array(serials, np.int64)]
+        return LeftOut(results.sampled_at, results.value, tuple(self._reasons[serial] for serial in serials))
+
+
+def _is_isolated(y: Floats) -> Flags:
+    distance = np.abs(y - median_filter(y, _NEIGHBOURHOOD, mode="mirror"))
+    interquartile_range = np.subtract(*np.quantile(y, [0.75, 0.25]))
+    usual = max(np.quantile(distance, 0.85), interquartile_range)
+    return np.asarray((distance > _ISOLATED * usual) & (usual > 0))

@@ -1,0 +1,113 @@
+"""Deciding what to do with each lab report, and passing the sound results to the model.
+
+This is how a late correction reaches the estimate:
+
+1. `StandingReports.match` finds the earlier report on the same sample, in use or in training.
+2. The model forgets the result of that report.
+3. The process state gives the inputs as they were at the sampling time.
+4. The model screens the new value, and learns it with those inputs.
+
+Every estimate from the reporting time on then rests on the new value. Earlier estimates stay as they were.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from softsense.engine.fitted import FittedSensor
+from softsense.engine.process import ModelInputs, ProcessState
+from softsense.lab import LabReport, Match, StandingReports
+from softsense.models.protocol import Observations, OnlineModel
+
+Outcome = Literal["accepted", "rejected", "repeated", "corrected", "withdrawn", "ignored", "pending"]
+
+NO_PROCESS = "no process data at its sampling time, or the unit was down"
+_MOST_STANDING = 100_000
+"""The most results that can be open to correction."""
+_NO_INPUTS = ModelInputs(np.zeros((1, 0, 0)), np.zeros(1), np.zeros(1, bool))
+
+
+class ReportOutcome(NamedTuple):
+    """What became of one lab report, and why."""
+
+    report: LabReport
+    outcome: Outcome
+    reason: str
+
+
+class LabUpdater:
+    """Keeps an online model in step with the results that stand."""
+
+    def __init__(
+        self, fitted: FittedSensor, process: ProcessState, model: OnlineModel, standing: StandingReports
+    ) -> None:
+        self._fitted, self._process = fitted, process
+        self.model, self.standing = model, standing
+        self.frozen = False
+
+    def reset(self) -> None:
+        """Forget the lab results that have arrived since training."""
+        self.model, self.standing = self._fitted.model.start(), StandingReports()
+
+    def take(self, report: LabReport, now: int) -> list[ReportOutcome]:
+        """Decide on a report at the time `now`. Its outcome comes last, after any that it changes."""
+        timing, match = self._fitted.timing, self.standing.match(report)
+        if match.kind == "first":
+            match = self._fitted.training_results.standing.match(report)
+            if match.kind in ("repeat", "outdated"):
+                return [ReportOutcome(report, "repeated", "the model was trained on this sample")]
+        if match.kind == "repeat":
+            self._enter(report, match)
+            return [ReportOutcome(report, "repeated", "already known")]
+        if match.kind == "outdated":
+            return [ReportOutcome(report, "ignored", "a later report on this sample is already known")]
+        if self.frozen:
+            return [ReportOutcome(report, "ignored", "lab updates are frozen")]
+        if now - report.sampled_at > timing.horizon:
+            too_old = f"sampled more than {self._fitted.clock.spell(timing.horizon)} ago"
+            return [ReportOutcome(report, "ignored", too_old)]
+
+        if match.earlier:
+            self.model.forget(match.earlier.serial)
+        self._enter(report, match)
+        if report.value is None:
+            if match.earlier:
+                return [ReportOutcome(report, "withdrawn", "")]
+            return [ReportOutcome(report, "ignored", "no value, and no earlier result to withdraw")]
+        *others, own = self._learn(report, report.value)
+        if match.earlier and match.earlier.value is not None:
+            own = self._as_correction(own, match.earlier)
+        return [*others, own]
+
+    def _enter(self, report: LabReport, match: Match) -> None:
+        self.standing.enter(report, match)
+        self.standing.drop_oldest(report.reported_at - self._fitted.timing.horizon, _MOST_STANDING)
+
+    def _learn(self, report: LabReport, value: float) -> list[ReportOutcome]:
+        if reason := self._fitted.settings.impossible(value):
+            return [ReportOutcome(report, "rejected", reason)]
+        sampled_at = np.array([report.sampled_at])
+        inputs = self._process.at_times(self._fitted, sampled_at)
+        if inputs is None and self._fitted.model.needs_process:
+            return [ReportOutcome(report, "ignored", NO_PROCESS)]
+        H, input_variance, _ = inputs or _NO_INPUTS
+        serial, reported_at = np.array([report.serial]), np.array([report.reported_at])
+        observation = Observations(serial, sampled_at, reported_at, np.array([value]), H, input_variance)
+        *earlier, own = self.model.learn(observation)
+
+        outcomes = []
+        if reasons := {screening.serial: screening.reason for screening in earlier}:
+            now_accepted = [one for one in self.standing.by_sample.values() if one.serial in reasons]
+            outcomes = [ReportOutcome(one, "accepted", reasons[one.serial]) for one in now_accepted]
+        return [*outcomes, ReportOutcome(report, "accepted" if own.accepted else "rejected", own.reason)]
+
+    def _as_correction(self, learned: ReportOutcome, earlier: LabReport) -> ReportOutcome:
+        report, outcome, reason = learned
+        if outcome != "accepted":
+            # The lab has taken back the earlier value, though the new one cannot take its place.
+            reason = f"{reason}; {earlier.value:g} is no longer used"
+            return ReportOutcome(report, "withdrawn" if outcome == "ignored" else outcome, reason)
+        was = f"was {earlier.value:g}"
+        if moved := earlier.sampled_at - report.sampled_at:
+            was += f", sampled {self._fitted.clock.spell(abs(moved))} {'later' if moved > 0 else 'earlier'}"
+        return ReportOutcome(report, "corrected", reason or was)

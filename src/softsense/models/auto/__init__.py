@@ -1,0 +1,31 @@
+"""The default method: a Gaussian process over filtered inputs, regimes and time.
+
+The trained model:
+    filters, gate, warp   from H to features, regimes and the target's scale
+    kernel, posterior     the covariance of two results, and the Gaussian process conditioned on results
+    model, online         the frozen model, and the model in use, which learns from results after `screening`
+
+Training, which starts in `training`:
+    submodel, prior       what is searched for, and what is believed of it beforehand
+    search, likelihood    the search, and the gradient that it follows
+    response_scan         where the search for dead times starts
+    regimes               which regimes are worth a submodel
+    average               one model from the submodels
+
+Every constant that was chosen and not derived is in `tuning`.
+"""
+
+from softsense.models.auto.layouts import LAYOUTS
+from softsense.models.protocol import Method, Model, Observations, TrainingSet
+from softsense.progress import Progress
+from softsense.settings.sensor import SensorSettings
+
+
+def _train(data: TrainingSet, settings: SensorSettings, progress: Progress) -> tuple[Model, Observations]:
+    # Imported here, so that running a saved model does not wait for the optimiser to be imported.
+    from softsense.models.auto.training import train
+
+    return train(data, settings, progress)
+
+
+METHOD = Method("softsense (auto)", _train, LAYOUTS)

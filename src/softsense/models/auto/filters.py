@@ -1,0 +1,100 @@
+"""Windows of each input's past, and filters as weights on those windows.
+
+`ages` has shape (d, w). It holds the far edge of each window, in rows, less any dead time that the settings
+state for the input. Windows of negative age get no weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from softsense.arrays import Floats
+from softsense.clock import SECOND, Ticks
+from softsense.models.auto import tuning
+
+
+class Windows(NamedTuple):
+    """The windows over which inputs are averaged."""
+
+    edges: Ticks
+    """Shape (w,)."""
+    ages: Floats
+    """Shape (d, w)."""
+
+
+class Bank(NamedTuple):
+    """Overlapping triangular averages, which can form any response that is smooth on a log scale of age."""
+
+    spacing: float
+    """In octaves of age."""
+    tail: float
+    """The share of each filter that runs on into the next older one."""
+
+
+SMOOTH = Bank(tuning.SMOOTH_BANK_OCTAVES, tuning.SMOOTH_BANK_TAIL)
+SHARP = Bank(tuning.SHARP_BANK_OCTAVES, tuning.SHARP_BANK_TAIL)
+
+
+def choose_windows(period: int, span: int, dead_times: list[int]) -> Windows:
+    """The windows for rows `period` apart, a training period of `span`, and the inputs' stated dead times."""
+    wanted = min(tuning.MEMORY_HOURS * 3600 * SECOND, tuning.MOST_MEMORY_ROWS * period)
+    wanted = max(wanted, tuning.LEAST_MEMORY_ROWS * period)
+    memory = max(min(wanted, span // tuning.MEMORIES_IN_TRAINING), 2 * period)
+    # A stated dead time gets a window of one row that ends exactly there.
+    exact = [dead_time - back for dead_time in dead_times for back in (0, period) if dead_time >= back]
+    edges = np.union1d(window_edges(period, memory + max(dead_times)), exact)
+    return Windows(edges, (edges - np.array(dead_times)[:, None]) / period)
+
+
+def window_edges(period: int, memory: int) -> Ticks:
+    """The ages at which windows meet. They are one row wide at first, and then widen with their age."""
+    edges = [0]
+    while edges[-1] * period < memory:
+        edges.append(edges[-1] + max(1, round(edges[-1] / tuning.WINDOWS_PER_AGE)))
+    return np.array(edges, np.int64) * period
+
+
+def apply_filters(H: Floats, filters: Floats) -> Floats:
+    """F, shape (n, d f), from H, shape (n, w, d), and filters, shape (d, w, f)."""
+    return np.asarray((H.transpose(2, 0, 1) @ filters).transpose(1, 0, 2).reshape(len(H), -1))
+
+
+def bank_filters(ages: Floats, bank: Bank) -> Floats:
+    """A bank's filters for each input, shape (d, w, f). Each has a gain of one."""
+    octaves = np.log2(1 + ages.clip(0))
+    peaks = np.linspace(0, max(octaves.max(), 1), max(2, round(octaves.max() / bank.spacing) + 1))
+    weights = (1 - np.abs(octaves[:, :, None] - peaks) / peaks[1]).clip(0)
+    widths = np.where(ages < 0, 0, np.diff(ages, prepend=ages[:, :1] - 1))
+    weights *= widths[:, :, None]
+    order = np.arange(len(peaks))
+    weights = weights @ np.tril(bank.tail ** np.abs(order[:, None] - order))
+    return np.asarray(weights / weights.sum(1, keepdims=True).clip(1e-9))
+
+
+def response_filters(
+    ages: Floats, log_delay: Floats, logit_lag_share: Floats, log_onset: Floats, shapes: int
+) -> Floats:
+    """A response of gain one for each input, then corrections of gain zero, shape (d, w, shapes).
+
+    The response is a dead time and a first-order lag. The delay is their sum, in rows, and the lag takes a
+    share of it. The onset is the share of the dead time over which the start is rounded.
+    """
+    delay, lag_share = np.exp(log_delay)[:, None], expit(logit_lag_share)[:, None]
+    dead_time = delay * (1 - lag_share)
+    onset = tuning.LEAST_ONSET_ROWS + np.exp(log_onset)[:, None] * dead_time
+    # This is max(0, age - dead time), rounded over the onset. A row stands for half a row on either side.
+    elapsed = onset * np.logaddexp(0, (ages + 0.5 - dead_time) / onset)
+    step = np.where(ages < 0, 0.0, -np.expm1(-elapsed / (delay * lag_share)))
+    step[:, -1] = 1
+    frequencies = np.pi * np.arange(1, shapes)
+    corrections = 2 * np.sin(frequencies * step[:, :, None]) / frequencies
+    return np.diff(np.dstack([step, corrections]), axis=1, prepend=0)
+
+
+def delayed(filters: Floats, edges: Ticks, by: int) -> Floats:
+    """Filters that give what `filters` gave `by` ticks earlier."""
+    ages, steps = np.r_[-1, edges], np.pad(filters.cumsum(1), ((0, 0), (1, 0), (0, 0)))
+    moved = np.apply_along_axis(lambda step: np.interp(edges - by, ages, step), 1, steps)
+    moved[:, -1] = steps[:, -1]
+    return np.diff(moved, axis=1, prepend=0)

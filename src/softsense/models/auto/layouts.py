@@ -1,0 +1,57 @@
+"""How the default model and its state are stored. Each line is a field, and then its name in the file."""
+
+from softsense.modelfile import Layout
+from softsense.models.auto.gate import Gate, RegimeSupport
+from softsense.models.auto.kernel import Kernel
+from softsense.models.auto.model import AutoModel, RegimeGains
+from softsense.models.auto.online import AutoState
+from softsense.models.auto.posterior import ResultPoints
+from softsense.models.auto.screening import Residual
+from softsense.models.auto.warp import Warp
+from softsense.models.protocol import Model, ModelState
+
+LAYOUTS = (
+    Layout(
+        AutoModel,
+        edges="edges",
+        filters="filters",
+        projection="projection",
+        regime_gains="experts",
+        kernel="kernel",
+        warp="warp",
+        results="results",
+        inflation="spread",
+        repeatability="repeatability",
+        earlier_filters="earlier",
+    ).of_kind(Model, "auto"),
+    Layout(AutoState, results="results", run="run").of_kind(ModelState, "auto"),
+    Layout(RegimeGains, gate="gate", features="features", support="territory", weights="weights"),
+    Layout(Gate, metric="metric", positions="anchors", members="members", radius="radius"),
+    Layout(RegimeSupport, centres="centres", reach="reach"),
+    Layout(
+        Kernel,
+        column_ends="ends",
+        curved_variances="curved",
+        curved_drift_variances="wander",
+        fast_drift_variance="fast",
+        slow_drift_variance="slow",
+        noise_variance="noise",
+        fast_drift_time="fast_time",
+        slow_drift_time="slow_time",
+    ),
+    Layout(Warp, side="side", origin="origin", low="low", high="high", centre="centre", scale="scale"),
+    Layout(
+        ResultPoints,
+        serial="serial",
+        sampled_at="sampled",
+        reported_at="reported",
+        u="u",
+        P="P",
+        extra_noise="extra",
+        step_variance="level",
+        squared_error="surprise",
+    ),
+    Layout(
+        Residual, result="result", error="error", std="std", calibration="calibration", rejected="rejected"
+    ),
+)

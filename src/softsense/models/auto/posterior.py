@@ -1,0 +1,115 @@
+"""The Gaussian process conditioned on lab results, which can be added and removed as they come."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from softsense.arrays import ArrayTable, Floats, Ints
+from softsense.clock import Ticks
+from softsense.gp import one_blas_thread
+from softsense.gp.linalg import blocks, cholesky, invert_triangle, multiply_triangle
+from softsense.models.auto.kernel import Kernel
+
+_ROUNDING = 1e-12
+"""Far-off points have huge variances, whose rounding could exceed the noise. This share of them is added."""
+
+
+@dataclass(frozen=True)
+class ResultPoints(ArrayTable):
+    """Lab results as the kernel sees them, in the order in which they became known."""
+
+    serial: Ints
+    sampled_at: Ticks
+    reported_at: Ticks
+    u: Floats
+    P: Floats
+    extra_noise: Floats
+    """Noise variance beyond the kernel's, from faulty readings, an uncertain time or an outlying value."""
+    step_variance: Floats
+    """The summed variance of the step changes that came before each result."""
+    squared_error: Floats
+    """Of the estimate that stood when the result was sampled, over that estimate's variance."""
+
+    @classmethod
+    def none(cls) -> Self:
+        ints, floats = np.zeros(0, np.int64), np.zeros(0)
+        return cls(ints, ints, ints, floats, floats, floats, floats, floats)
+
+
+class Posterior:
+    """Holds R = L^-1, where K = L L' is the covariance of the results, and w = R u.
+
+    For a point with covariance k to the results, let v = R k. The mean (2) is then v . w, and the variance
+    (3) is k(x, x) - v . v. R is lower triangular, so the first m terms of either sum give the answer from the
+    first m results alone. For the same reason, changing a result changes only the rows of R from its own on.
+    """
+
+    def __init__(self, kernel: Kernel, results: ResultPoints, capacity: int = 0) -> None:
+        self.kernel = kernel
+        self._storage = np.zeros((max(capacity, len(results)),) * 2, order="F")
+        self.w = np.zeros(0)
+        self.revise(results, unchanged=0)
+
+    def revise(self, results: ResultPoints, unchanged: int) -> None:
+        """Condition on `results`, of which the first `unchanged` are the ones held now."""
+        self._hold(results[:unchanged], self.w[:unchanged])
+        if len(new := results[unchanged:]):
+            with one_blas_thread():  # No estimate may depend on the number of cores.
+                steps = new.step_variance[:, None]
+                V = self._covariance(new.P, new.sampled_at, steps, self.results)
+                multiply_triangle(self.R, V.T)
+                self.add(new, V, self._covariance(new.P, new.sampled_at, steps, new))
+
+    def add(self, new: ResultPoints, V: Floats, K: Floats) -> None:
+        """Condition on more results, given the v of each and their covariance K with one another.
+
+        With C C' = K + noise - V V', the new rows of R are [-C^-1 V R, C^-1].
+        """
+        n, S = len(self.w), K - V @ V.T
+        S.flat[:: len(S) + 1] += self.kernel.noise_variance + new.extra_noise + _ROUNDING * K.diagonal()
+        invert_triangle(C_inverse := cholesky(S.T))
+        left = np.asfortranarray(V.T @ -C_inverse.T)
+        multiply_triangle(self.R, left, transposed=True)
+        rows = self._storage[n : n + len(new)]
+        rows[:, :n], rows[:, n : n + len(new)] = left.T, C_inverse
+        self._hold(self.results + new, np.concatenate([self.w, C_inverse @ (new.u - V @ self.w)]))
+
+    def project(self, P: Floats, t: Ticks, step_variance: float) -> tuple[Floats, Floats]:
+        """v for each point, shape (q, n), and its variance k(x, x), without the noise."""
+        V = self._covariance(P, t, step_variance, self.results)
+        multiply_triangle(self.R, V.T)
+        return V, self.kernel.variance(P) + step_variance
+
+    def _covariance(self, P: Floats, t: Ticks, step_variance: float | Floats, others: ResultPoints) -> Floats:
+        K = np.empty((len(P), len(others)))
+        for rows in blocks(*K.shape):
+            K[rows] = self.kernel.covariance(P[rows], t[rows], others.P, others.sampled_at)
+        if np.count_nonzero(step_variance):
+            # Two results share the steps that came before both.
+            K += np.minimum(others.step_variance, step_variance)
+        return K
+
+    def _hold(self, results: ResultPoints, w: Floats) -> None:
+        self.results, self.w, self.R = results, w, self._storage[: len(w), : len(w)]
+        self.step_variance = float(results.step_variance.max(initial=0.0))
+
+
+def thin(sampled_at: Ticks, most: int) -> Ints:
+    """The positions of at most `most` results to keep.
+
+    They are spread evenly over the square root of their age, so all recent ones are kept, and a few old ones.
+    """
+    if len(sampled_at) <= most:
+        return np.arange(len(sampled_at))
+    newest_first = np.argsort(sampled_at, kind="stable")[::-1]
+    root_age = np.sqrt((sampled_at.max() - sampled_at[newest_first]) / max(np.ptp(sampled_at), 1))
+    # Bisect for the largest number of equal bins that leaves at most `most` of them occupied.
+    enough, too_many = 1, 10**7
+    while too_many - enough > 1:
+        bins = (enough + too_many) // 2
+        if np.count_nonzero(np.diff(np.floor(root_age * bins))) < most:
+            enough = bins
+        else:
+            too_many = bins
+    return np.sort(newest_first[np.diff(np.floor(root_age * enough), prepend=-1) > 0])

@@ -1,0 +1,176 @@
+"""Every constant of the default method that was chosen and not derived, with its reason.
+
+They were chosen on simulated plants, and by validation within the training rows of public data. Variances
+are on the scale u, where the training results have variance one.
+"""
+
+import math
+
+# Windows and filters
+
+MEMORY_HOURS = 16
+"""How far back the windows reach. It covers the dead time and lag of most columns and reactors."""
+LEAST_MEMORY_ROWS = 64
+"""With slow rows, 16 hours would be too few rows to show a response."""
+MOST_MEMORY_ROWS = 4000
+"""With fast rows, it bounds the history that a running sensor keeps."""
+MEMORIES_IN_TRAINING = 8
+"""The training period must hold so many memories, or too few results would have a full past."""
+WINDOWS_PER_AGE = 8
+"""A window is an eighth as wide as it is old, so a dead time is resolved to about 12%."""
+SMOOTH_BANK_OCTAVES, SMOOTH_BANK_TAIL = 0.5, 0.5
+"""Close, overlapping filters: ages that the results cannot tell apart get a smooth response."""
+SHARP_BANK_OCTAVES, SHARP_BANK_TAIL = 0.8, 0.0
+"""Separate filters, so that curvature can belong to one band of ages."""
+RESPONSE_SHAPES = 3
+"""A learned response has a gain and two corrections to its shape, for overshoot and a slow tail."""
+LEAST_ONSET_ROWS = 0.15
+"""A response starts over at least this many rows, which keeps it differentiable in its dead time."""
+USUAL_LOG_ONSET = math.log(0.12)
+"""Further lags in a real plant round a response's start over about this share of its dead time."""
+
+# The target's scale
+
+LOG_BELOW, LOG_ABOVE = 1e-6, 2
+"""A stated logarithm holds from nearly zero to twice the largest result. Beyond that it would explode."""
+BENT_BELOW = 0.7
+"""A learned logarithm holds until this share of the way from its origin to the results, and no closer."""
+
+# The prior. Each pair is the mean and the standard deviation of a logarithm.
+
+PART_LOG_WEIGHTS = (-0.7, -1.5, -0.7)
+"""Usual log weights of the linear, curved and regime parts. Plants are mostly linear in normal running."""
+PART_STD = 1.0
+"""A whole part may matter about three times more or less than usual."""
+INPUT_STD, INPUT_IN_PART_STD = 0.6, 0.4
+"""An input that matters in one part probably matters in the others, so most of its spread is shared."""
+AGE_IN_PART_STD, FEATURE_STD = 0.9, 0.6
+"""The inputs of one unit tend to act at similar ages, so the shared term has the larger spread."""
+NEIGHBOUR_CORRELATION = 0.78
+"""Between the log weights of adjoining filters in a bank, since a response is smooth in age."""
+GAIN_LOG_WEIGHT, SHAPE_LOG_DECAY = 0.7, 1.5
+"""A learned response's gain weighs more than usual, and its corrections fall off with their order."""
+RELEVANCE_POWER, RELEVANCE_FLOOR = 0.7, 0.03
+"""An input's prior weight follows the scan's relevance, but gently, and never falls to nothing."""
+DELAY_OFFSET, DELAY_STD = 0.5, 1.2
+"""The log delay is centred a little short of midway between one row and the longest age, and spans both."""
+LAG_SHARE_STD, ONSET_STD = 1.5, 1.2
+"""Wide enough for nearly pure dead time and for nearly pure lag."""
+USUAL_VARIANCES, VARIANCES_STD = (1.0, 0.02, 0.03, 0.05), 2.5
+"""Of the curved part, its drift, the fast drift and the slow drift. Any may vanish or dominate."""
+USUAL_NOISE, NOISE_STD = 0.04, 1.8
+"""A lab's noise is typically a fifth of the target's spread."""
+FAST_DRIFT_SAMPLES, SLOW_DRIFTS_IN_TRAINING, DRIFT_TIMES_STD = 2, 3, 1.5
+"""Fast drift lasts about two lab intervals, and slow drift a third of the training period."""
+USUAL_LOG_ROOM, ROOM_STD = 1.5, 1.5
+"""The warp's origin lies about 4.5 standard deviations from the results, where it is nearly linear."""
+
+# The search
+
+ITERATIONS = (50, 20)
+"""Before and after outlying results are weighed down. The counts bound the time that a fit takes."""
+TOLERANCE = 1e-6
+"""The search stops early once a step improves the loss by less than this share."""
+SEARCH_BOUND = 8
+"""Prior standard deviations. It keeps a trial step from overflowing."""
+INPUT_GRID = 2**12
+"""Inputs are rounded to so many steps in a standard deviation, so that a change of unit changes no digit."""
+TIED_SHARE = 0.03
+"""With more results than this tied at one end, as at a detection limit, a learned warp would be singular."""
+THREADED_RESULTS = 150
+"""With fewer results, threads would only wait for the interpreter."""
+
+# The scan for dead times
+
+SCAN_SWEEPS, SCAN_BURN_IN = 60, 20
+"""The scan only finds where the search starts, so a short chain is enough."""
+SCAN_RESULTS = 400
+"""More results cost time and hardly sharpen the start."""
+SCAN_GRID = ((0.15, 0.15), (0.45, 0.3), (0.9, 0.55))
+"""Each is the lag's share of the delay, and a step in log delay. Sharper responses need finer steps."""
+SCAN_DELAYS_IN_MEMORY = 1.5
+"""The longest delay tried leaves room in the windows for the response's tail."""
+SCAN_GAIN_VARIANCES = (0.01, 0.1, 0.6)
+"""An input that acts is a minor, a middling or the main cause."""
+SCAN_ACTING, SCAN_IDLE, SCAN_IDLE_PER_INPUT = 1.5, 1.5, 0.25
+"""Prior counts of acting and idle inputs. The more inputs there are, the smaller the share that acts."""
+SCAN_FIRST_NOISE = 0.3
+"""The chain starts with much noise, so that it does not lock onto the first response that it tries."""
+SCAN_FAST_DRIFT_SHARE, SCAN_SLOW_DRIFT_SHARES, SCAN_SLOW_DRIFTS_IN_TRAINING = 0.8, (0.05, 0.5, 0.9, 0.99), 8
+"""The mixes of drift and noise that are tried, from nearly all noise to nearly all drift."""
+SCAN_OFFSET_VARIANCE = 3
+"""Large enough that the results' mean favours no response."""
+
+# Regimes
+
+MOST_REGIMES, LEAST_REGIME_RESULTS = 6, 12
+"""Fewer results cannot fix a regime's own gains, and few histories could fill more regimes."""
+REGIME_RESULTS = 400
+"""Clusterings are compared on at most so many results, since each costs a Cholesky factor."""
+LEAST_REGIME_RELEVANCE = 0.15
+"""An input that bends the response less than this, beside the strongest, may not define regimes."""
+LEAST_SEPARATION = 3.6
+"""Between neighbouring regimes, in standard deviations within them. Halving an even spread gives 3.46."""
+CURVATURE_REPLACED = 0.97
+"""A clustering is judged by how well it replaces this share of the curved part."""
+CLUSTERING_NOISE = 0.02
+"""Noise that allows for a clustering's gains and dead times not being trained yet."""
+RADIUS_FACTOR = 3.0
+"""The paper's a: the gate's radius in units of the mean minimum distance (8)."""
+RADIUS_SHARES = (0.3, 0.45)
+"""The radius reaches at least one of these shares of the way to the next regime, so the blend is gradual."""
+DISTINCT_TIMES = 100
+"""Results within a hundredth of the training period are close in every tag, so they do not set the radius."""
+SUPPORT_STDS, LEAST_SUPPORT, SUPPORT_SHARPNESS = 6.0, 0.25, 10
+"""A regime's own gains hold over all its usual operation, and fade quickly beyond it."""
+REGIME_MARGIN = 10.0
+"""The nats by which regimes must beat every submodel without them, since they were picked from many."""
+
+# Averaging the submodels
+
+SCORE_TEMPERATURE = 150.0
+"""A submodel so many nats behind gets 1/e of the weight. Scores overrate flexible ones, so it is large."""
+LEAST_SHARE = 0.05
+"""A submodel with less weight than this, beside the best, is not worth its time in every estimate."""
+NEGLIGIBLE_NOISE_SHARE = 0.01
+"""Directions that together move the target by less than this share of the noise variance are dropped."""
+TYPICAL_ROWS = 500
+"""Process rows that show which directions are used, since samples may all be taken at one time of day."""
+
+# Learning in use
+
+MAX_RESULTS, KEPT_RESULTS = 800, 720
+"""An estimate costs the square of the results held. Past the first number they are cut to the second."""
+INFLATION, INFLATION_PER_INPUT = 1.3, 2.5
+"""Squared errors on new data exceed the fitted ones, the more so with many inputs for each result."""
+ERROR_MEMORIES, ERRORS_KEPT = (0.9, 0.985), 300
+"""Weights of past errors. The short memory follows a rough spell, and the long one outlasts a calm one."""
+PRIOR_ERRORS = 4.0
+"""Training's expectation of the errors counts as this many results."""
+CALIBRATION_MARGIN = 1.15
+"""The size of the errors is itself only estimated, which widens the interval as Student's t would."""
+LARGEST_SQUARED_ERROR = 16.0
+"""In calibration, an error counts as four standard deviations at most, so one result cannot rule it."""
+REFIT_RATIO, REFIT_LARGE_ERRORS, REFIT_RECENT = 3.0, 6, 30
+"""A refit is advised when squared errors average three times those expected, as do 6 of the last 30."""
+
+# Screening. Distances are in standard deviations of the expected result.
+
+TRUSTED = 2.5
+"""A result farther off counts as if its noise were large enough to bring it this close."""
+SLIPPED = 3.5
+"""A result farther off is rejected, if moving its decimal point would make it fit."""
+GROSS = 6.0
+"""A result farther off is rejected. Real errors have heavy tails, so a lower limit rejects sound ones."""
+ONE_SIDED, LONGEST_RUN = 1.0, 8
+"""Up to eight results in a row that are farther off, on one side, are examined for a step change."""
+STEP_RESULTS = 3
+"""Two results can be a brief upset, and following that would do harm."""
+STEP_ALIKE = (0.4, 2.5)
+"""The errors after a step are within these ratios of their median."""
+STEP_STANDARD_ERRORS = 4.5
+"""Their typical error must be this many standard errors of a mean, which chance rarely gives."""
+STEP_VARIANCE_FACTOR = 4
+"""A step's prior is twice as wide as the errors that showed it, so that it is followed nearly in full."""
+LARGEST_STEP = 1000.0
+"""Times the target's spread. Beyond it lie codes such as -9999, and not changes in a plant."""

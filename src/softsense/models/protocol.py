@@ -1,0 +1,159 @@
+"""What the engine asks of a model, and what it gives a model to learn from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from softsense.arrays import Flags, Floats, Ints
+from softsense.clock import Clock, Ticks
+from softsense.lab import LabResults
+from softsense.modelfile import Layout
+from softsense.progress import Progress
+from softsense.settings.sensor import SensorSettings
+
+
+@dataclass(frozen=True)
+class Observations(LabResults):
+    """Lab results in the order reported, each with the inputs as they were when it was sampled."""
+
+    H: Floats
+    input_variance: Floats
+    """The variance that faulty readings add to an estimate, in the target's unit squared."""
+
+
+class Prediction(NamedTuple):
+    """What a model says of some rows, in the target's unit. Each field has shape (n,)."""
+
+    estimate: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+    correction: Floats
+    """The part of the estimate that comes from the lab results since training."""
+    outside: Flags
+    """Whether the model finds the row far from all of its results."""
+
+
+class Screening(NamedTuple):
+    """Whether a model accepted one lab result, and why."""
+
+    serial: int
+    accepted: bool
+    reason: str
+
+
+class ModelState(Protocol):
+    """All that an online model has learned since training, as a frozen value that can be stored."""
+
+
+class OnlineModel(Protocol):
+    """A model in use. It estimates, and learns from the lab results that arrive after training."""
+
+    @property
+    def last_sampled_at(self) -> int:
+        """When the newest result in use was sampled."""
+
+    @property
+    def refit_advised(self) -> bool:
+        """Whether errors have grown well beyond those that training expected."""
+
+    @property
+    def needs_every_row(self) -> bool:
+        """Whether each estimate depends on earlier ones, so that a replay can skip no row."""
+
+    def predict(self, t: Ticks, F: Floats, input_variance: Floats) -> Prediction:
+        """The estimates at rows that come in time order."""
+
+    def learn(self, observation: Observations) -> list[Screening]:
+        """Take one result. Its screening comes last, after those of any that it makes acceptable."""
+
+    def forget(self, serial: int) -> None:
+        """Go on as if the result with this serial had never come."""
+
+    def state(self) -> ModelState:
+        """A value from which `Model.start` can resume."""
+
+
+class Model(Protocol):
+    """A trained model. It is a frozen value, and is stored in the model file."""
+
+    @property
+    def edges(self) -> Ticks:
+        """The ages at which the windows in H meet, from zero up, shape (w,)."""
+
+    @property
+    def needs_process(self) -> bool:
+        """Whether a lab result is of no use without the inputs at its sampling time."""
+
+    def features(self, H: Floats) -> Floats:
+        """F. Each input has the same number of features, which stand together in the inputs' order."""
+
+    def regime_weights(self, F: Floats) -> Floats:
+        """W, whose rows sum to one."""
+
+    def response(self, F: Floats) -> Floats:
+        """What the inputs alone say of the target, as of the end of training."""
+
+    def response_covariance(self, F: Floats) -> Floats:
+        """The covariance of that response between a few rows, shape (n, n)."""
+
+    def start(self, state: Any = None) -> OnlineModel:
+        """The model in use, from the end of training or from a `ModelState` of its own."""
+
+    def summary(self, target: str, typical_value: float, clock: Clock) -> dict[str, Any]:
+        """What training chose, as plain values for the user."""
+
+    def notes(self, n_results: int) -> list[str]:
+        """What the user should know of how the model used its `n_results` results, in sentences."""
+
+
+class TrainingSet(Protocol):
+    """The lab results that training may see, and the process around them.
+
+    A result's serial is its position in `results`. A method reports each result that it does not trust to
+    `leave_out`, so that the user is told.
+    """
+
+    results: LabResults
+    """In order of sampling."""
+    possible: Ints
+    """The results whose values the target can take."""
+    usable: Ints
+    """Those of them that have process data, and have not been left out."""
+    period: int
+    """The usual ticks between rows."""
+    span: int
+    """The ticks from the first row to the last."""
+    lab_interval: int
+    """The usual ticks between samples."""
+    dead_times: list[int]
+    """The ticks that the settings state for each input, or zero."""
+    time_uncertainty: int
+    """How many ticks a true sampling time may lie from the recorded one."""
+
+    def leave_out(self, reasons: Mapping[int, str]) -> None:
+        """Stop using the results with these serials."""
+
+    def require_enough(self) -> None:
+        """Raise DataError if too few results are usable."""
+
+    def isolated(self) -> Ints:
+        """The usable results that lie far from those before and after them."""
+
+    def observations(self, serials: Ints, edges: Ticks) -> Observations:
+        """Some results, with H over the windows that meet at `edges`."""
+
+    def typical_rows(self, count: int, edges: Ticks) -> Floats:
+        """H at a seeded random choice of the rows at which the unit was running."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to estimate the target."""
+
+    label: str
+    """Its name in tables and reports."""
+    train: Callable[[TrainingSet, SensorSettings, Progress], tuple[Model, Observations]]
+    """Gives the trained model, and the results that it was trained on."""
+    layouts: tuple[Layout, ...]
+    """How its model and its state are stored."""

@@ -1,0 +1,181 @@
+"""A sensor that is fed one reading at a time."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from softsense.engine.core import EstimateBlock
+from softsense.engine.updates import Outcome, ReportOutcome
+from softsense.errors import DataError, ModelFileError
+from softsense.sensor.driver import EngineDriver
+from softsense.sensor.feed import Feed, as_number
+from softsense.sensor.formats import LiveSnapshot, snapshot_format
+from softsense.sensor.model_file import ModelFile
+
+MAX_REPORTS = 100_000
+"""The most lab reports that can await their reporting time, or whose decisions are kept until asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """One estimate. Its numbers are None when, and only when, its status is bad."""
+
+    time: Any
+    estimate: float | None
+    std: float | None
+    lower: float | None
+    """With `upper`, the 95% interval for a lab sample taken at `time`."""
+    upper: float | None
+    status: str
+    reason: str
+    correction: float | None
+    """The part of the estimate that comes from recent lab results."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What became of one lab report."""
+
+    sampled_at: Any
+    reported_at: Any
+    value: float | None
+    sample_id: str | None
+    outcome: Outcome
+    reason: str
+
+
+class Live:
+    """A running sensor, from `SoftSensor.start`. Bad input raises DataError and changes nothing."""
+
+    def __init__(self, driver: EngineDriver, values: Mapping[str, Any]) -> None:
+        fitted = driver.fitted
+        self._driver, self._clock, self._feed = driver, fitted.clock, Feed(fitted.spec, values)
+        self._outcomes: deque[ReportOutcome] = deque(maxlen=MAX_REPORTS)
+        self.period, self.horizon = fitted.timing.period, fitted.timing.horizon
+        self.lab_interval = fitted.timing.lab_interval
+        self.memory = int(fitted.model.edges[-1])
+
+    @classmethod
+    def resumed(cls, model_file: ModelFile, snapshot: bytes) -> Self:
+        saved = snapshot_format().unpack(snapshot, "The snapshot")
+        if saved.fingerprint != model_file.fitted.fingerprint:
+            raise ModelFileError(
+                "The snapshot belongs to another model. Start this one from the recent process rows and "
+                "lab results: sensor.start(process, lab)."
+            )
+        return cls(EngineDriver(model_file, saved.driver), saved.values)
+
+    @property
+    def now(self) -> Any:
+        """The time of the last reading, or None before the first."""
+        return None if (now := self._driver.now) is None else self._clock.time(now)
+
+    @property
+    def frozen(self) -> bool:
+        """While True, lab results are ignored."""
+        return self._driver.engine.updater.frozen
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        self._driver.engine.updater.frozen = frozen
+
+    def reset(self) -> None:
+        """Forget the lab results that have arrived since training."""
+        self._driver.engine.updater.reset()
+
+    def snapshot(self) -> bytes:
+        """The whole state, for `SoftSensor.start` to resume from."""
+        driver = self._driver
+        return snapshot_format().pack(
+            LiveSnapshot(driver.fitted.fingerprint, driver.state(), self._feed.values)
+        )
+
+    def step(self, time: Any, values: Mapping[str, Any]) -> Estimate:
+        """Estimate from the readings at `time`. A tag left out is unchanged; None or NaN is a bad reading."""
+        return self.step_many([time], [values])[0]
+
+    def step_many(
+        self, times: Sequence[Any], rows: Sequence[Mapping[str, Any]] | pd.DataFrame
+    ) -> list[Estimate]:
+        """The same as `step` on each row in turn, and faster."""
+        if len(times) != len(rows):
+            raise DataError(f"Give one time for each row: there are {len(times)} times and {len(rows)} rows.")
+        ticks = self._ticks_in_order(times)
+        records = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
+        estimates: list[Estimate] = []
+        for _, readings in self._feed.take(np.array(ticks), records).blocks():
+            blocks, outcomes = self._driver.run(readings)
+            self._outcomes += outcomes
+            for block in blocks:
+                estimates += self._estimates(
+                    ticks[len(estimates) : len(estimates) + len(block.status)], block
+                )
+        return estimates
+
+    def observe(
+        self, sampled_at: Any, value: float | None, reported_at: Any = None, sample_id: object = None
+    ) -> Decision:
+        """Take a lab result, known from `reported_at` or else from now.
+
+        Another value for the same sample corrects it, and None withdraws it.
+        """
+        driver, sampled = self._driver, self._clock.tick(sampled_at)
+        now, y = driver.now, as_number(value, "A lab result")
+        if math.isinf(y):
+            raise DataError(f"A lab result must be a finite number, but got {value!r}.")
+        if pd.isna(reported_at):
+            reported = sampled if now is None else max(sampled, now)
+        elif (reported := self._clock.tick(reported_at)) < sampled:
+            raise DataError(f"reported_at ({reported_at}) is before sampled_at ({sampled_at}).")
+        if len(driver.waiting) >= MAX_REPORTS:
+            raise DataError(
+                f"{MAX_REPORTS:,} lab results already await their reporting time. Send readings first."
+            )
+        report = driver.post(sampled, reported, y, sample_id)
+        if now is None or reported > now:
+            waits = "it will be used once the readings reach its time"
+            return self._decision(ReportOutcome(report, "pending", waits))
+        self._outcomes += driver.take_due(now)
+        return self._decision(self._outcomes[-1])
+
+    def decisions(self) -> list[Decision]:
+        """What became of lab reports since the last call, those that were pending included."""
+        made = [self._decision(outcome) for outcome in self._outcomes]
+        self._outcomes.clear()
+        return made
+
+    def __repr__(self) -> str:
+        where = "before its first reading" if self.now is None else f"at {self.now}"
+        return f"<Live sensor of {self._driver.fitted.settings.target!r}, {where}>"
+
+    def _ticks_in_order(self, times: Sequence[Any]) -> list[int]:
+        clock, before = self._clock, self._driver.now
+        ticks = [clock.tick(time) for time in times]
+        for tick in ticks:
+            if before is not None and tick <= before:
+                raise DataError(
+                    f"The reading at {clock.time(tick)} is not later than the one at "
+                    f"{clock.time(before)}. Send readings in time order."
+                )
+            before = tick
+        return ticks
+
+    def _estimates(self, ticks: list[int], block: EstimateBlock) -> list[Estimate]:
+        numbers = np.array([block.estimate, block.std, block.lower, block.upper, block.correction]).T.tolist()
+        estimates = []
+        for tick, row, status, reason in zip(ticks, numbers, block.status, block.reason, strict=True):
+            value, std, lower, upper, correction = [None] * len(row) if status == "bad" else row
+            estimates.append(
+                Estimate(self._clock.time(tick), value, std, lower, upper, status, reason, correction)
+            )
+        return estimates
+
+    def _decision(self, decided: ReportOutcome) -> Decision:
+        report, outcome, reason = decided
+        sampled_at, reported_at = self._clock.time(report.sampled_at), self._clock.time(report.reported_at)
+        return Decision(sampled_at, reported_at, report.value, report.sample_id, outcome, reason)

@@ -1,0 +1,21 @@
+"""The content of a model file."""
+
+from dataclasses import dataclass
+
+from softsense.engine.fitted import FittedSensor
+from softsense.sensor.alignment import TrainingRows
+from softsense.sensor.sampling import Filling
+from softsense.settings.reading import ReadSettings
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A fitted sensor, and what is needed to read later data as its training data were read."""
+
+    fitted: FittedSensor
+    training_rows: TrainingRows | None
+    """Only for data that came without times."""
+    filling: Filling
+    reading: ReadSettings
+    units: dict[str, str]
+    notes: tuple[str, ...]

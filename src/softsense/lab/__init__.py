@@ -9,15 +9,18 @@ it to a whole table, for training and scoring, and `sample_numbers` to any seque
 """
 
 from softsense.lab.history import LabHistory
+from softsense.lab.off import OFF, off_runs
 from softsense.lab.reports import LabReport, Match, StandingReports, reports_in, sample_numbers
 from softsense.lab.results import LabResults
 
 __all__ = [
+    "OFF",
     "LabHistory",
     "LabReport",
     "LabResults",
     "Match",
     "StandingReports",
+    "off_runs",
     "reports_in",
     "sample_numbers",
 ]

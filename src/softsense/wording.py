@@ -1,6 +1,7 @@
 """Numbers, times and method names as a reader should see them."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -26,6 +27,11 @@ _LEAST_IMPORTANCE = 0.005
 """An input with a smaller share of the estimate's variation is shown as 0%."""
 _PLAIN_MAGNITUDES = range(-5, 9)
 """The powers of ten at which a number is still easy to read without an exponent."""
+_LARGEST_RATIO = 100
+"""Beyond this, a ratio of errors means only that one of them is next to nothing, so no figure is given."""
+_SECONDS_IN = {"s": 1, "min": 60, "h": 3_600, "d": 86_400}
+_MOST_TIME_UNITS = 600
+"""Up to ten hours read well in minutes. Longer times take the next unit."""
 
 
 def method_label(sensor: SoftSensor) -> str:
@@ -52,7 +58,11 @@ def amount(value: float, unit: str) -> str:
 
 def percent(share: float, decimals: int = 0) -> str:
     """A share as a percentage. Adding 0.0 turns a negative zero into a plain one."""
-    return f"{round(100 * share, decimals) + 0.0:,.{decimals}f}%" if math.isfinite(share) else "-"
+    if not math.isfinite(share):
+        return "-"
+    if abs(share) > _LARGEST_RATIO:
+        return f"over {_LARGEST_RATIO:,.0%}" if share > 0 else f"under {-_LARGEST_RATIO:,.0%}"
+    return f"{round(100 * share, decimals) + 0.0:,.{decimals}f}%"
 
 
 def count(n: int, noun: str) -> str:
@@ -62,11 +72,22 @@ def count(n: int, noun: str) -> str:
 
 def error_change(ratio: float) -> str:
     """A ratio of errors in words: 0.6 is '40% less'."""
+    if ratio > _LARGEST_RATIO:
+        return f"over {_LARGEST_RATIO} times as much"
+    if ratio < 1 / _LARGEST_RATIO:
+        return "over 99% less"  # "100% less" would claim that there is no error at all.
     if ratio >= 2:
         return f"{number(ratio, 2)} times as much"
-    size = min(abs(1 - ratio), 0.99)  # "100% less" would claim that there is no error at all.
-    figure = percent(size) if size > 0.005 else "under 1%"
+    figure = percent(abs(1 - ratio)) if abs(1 - ratio) > 0.005 else "under 1%"
     return f"{figure} less" if ratio <= 1 else f"{figure} more"
+
+
+def error_change_range(low: float, high: float) -> str:
+    """A range of ratios of errors in words: 0.6 to 0.8 is '20% to 40% less'."""
+    best, worst = error_change(low), error_change(high)
+    if best == worst:
+        return f"{best} at both ends"
+    return f"{worst.removesuffix(' less')} to {best}" if high <= 1 else f"{best} to {worst}"
 
 
 def comparison_label(comparison: str, ratio: float | None) -> str:
@@ -95,20 +116,41 @@ def is_notable(gains: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def dead_times_and_lags(sensor: SoftSensor, gains: pd.DataFrame) -> pd.DataFrame:
-    """As text, to the nearest row. They are given only for notable inputs whose response is clear."""
+    """As text, in one unit. They are given only for notable inputs whose response is clear."""
     responses = sensor.step_responses()[gains.index]
     is_clear = responses.abs().max() > Z95 * gains["gain_std"]
+    times = gains.loc[is_notable(gains) & is_clear, ["dead_time", "lag"]].reindex(gains.index)
+    if len(responses) < 2:
+        return times.map(lambda _: "-")  # The method has no dynamics.
+    return durations(times, responses.index[1], sensor.clock)
 
-    def duration(seconds: float) -> str:
-        if math.isnan(seconds) or len(responses) < 2:
+
+def durations(seconds: pd.DataFrame, period: float, clock: Clock) -> pd.DataFrame:
+    """Lengths of time as text, rounded to the row `period`. All have one unit, so that they compare."""
+    unit = "s" if clock.kind == "rows" else _time_unit(seconds.max(axis=None), period)
+    decimals = 1 if period % _SECONDS_IN[unit] else 0
+    least = max(period, _SECONDS_IN[unit] / 10**decimals)
+
+    def spell(length: float) -> str:
+        if clock.kind == "rows":
+            return clock.spell(length * SECOND)
+        return f"{length / _SECONDS_IN[unit]:.{decimals}f} {unit}"
+
+    def duration(length: float) -> str:
+        if math.isnan(length):
             return "-"
-        period = responses.index[1]
-        rows = round(seconds / period)
-        if rows == 0:
-            return f"under {sensor.clock.spell(period * SECOND)}"
-        return sensor.clock.spell(rows * period * SECOND)
+        rounded = round(length / period) * period
+        return f"under {spell(least)}" if rounded < least else spell(rounded)
 
-    return gains.loc[is_notable(gains) & is_clear, ["dead_time", "lag"]].reindex(gains.index).map(duration)
+    return seconds.map(duration)
+
+
+def _time_unit(longest: float, period: float) -> str:
+    """The smallest unit that is not needlessly fine, for rows this far apart and for the longest time."""
+    for unit, next_unit in pairwise(_SECONDS_IN):
+        if period < _SECONDS_IN[next_unit] and not longest > _MOST_TIME_UNITS * _SECONDS_IN[unit]:
+            return unit
+    return "d"
 
 
 def time_label(time: Any, clock: Clock) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softsense.scoring.measures import LEAST_TO_COMPARE
-from softsense.wording import amount, count, error_change, number, percent
+from softsense.wording import amount, count, error_change, error_change_range, number, percent
 
 STANDARD_PRACTICE = {
     "hold": "holding the last lab result",
@@ -52,7 +52,5 @@ def _comparison_sentence(name: str, scores: pd.Series) -> str:
     }[scores.comparison]
     if not np.isfinite(scores.ratio):
         return f"{opening}."
-    low, high = error_change(scores.ratio_low), error_change(scores.ratio_high)
-    # When both ends are reductions, the smaller one comes first: "20% to 40% less".
-    ends = f"{high.removesuffix(' less')} to {low}" if scores.ratio_high <= 1 else f"{low} to {high}"
+    ends = error_change_range(scores.ratio_low, scores.ratio_high)
     return f"{opening}: {error_change(scores.ratio)} error (95% confidence: {ends})."

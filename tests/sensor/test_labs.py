@@ -204,15 +204,6 @@ def test_a_held_trend_in_a_file_of_its_own_is_reduced_too(bench):
     assert list(SoftSensor("quality").records(bench.process, held).results["value"]) == list(real[1:])
 
 
-@pytest.mark.parametrize("fill", [pd.Series.ffill, pd.Series.interpolate])
-def test_the_lab_result_under_another_name_is_not_an_input(bench, fill):
-    lab = bench.plant.truth.iloc[::24].to_frame()
-    process = bench.process.assign(LAB_Q=fill(lab["quality"].reindex(bench.process.index)))
-    sensor = SoftSensor("quality", method="single", lab_delay="2h").fit(process, lab)
-    assert "LAB_Q" not in sensor.tags
-    assert any("LAB_Q is not used: it is a copy" in note for note in sensor.notes)
-
-
 def test_results_tied_at_a_detection_limit_do_not_wreck_the_fit(bench):
     floor = bench.lab["quality"].quantile(0.4)
     lab = bench.lab.assign(quality=(bench.lab["quality"] - floor).clip(0.005))
@@ -235,15 +226,6 @@ def test_a_run_of_absurd_results_is_no_step_change(bench, code):
     junk = lab.index[lab.index > bench.until][10:15]
     lab.loc[junk, "quality"] = code
     np.testing.assert_allclose(bench.predict(lab=lab)[NUMBERS], bench.predict(lab=lab.drop(junk))[NUMBERS])
-
-
-def test_a_copy_of_the_result_that_moves_at_every_row_is_left_out_but_an_analyser_is_not(bench):
-    truth = bench.plant.truth
-    analyser = truth + np.random.default_rng(0).normal(0, 0.02, len(truth))
-    process, lab = bench.process.assign(COPY=truth, AI1=analyser), truth.iloc[::24].round(2).to_frame()
-    tags = SoftSensor("quality", method="single", lab_delay="2h").fit(process, lab).tags
-    assert "COPY" not in tags
-    assert "AI1" in tags
 
 
 @pytest.mark.parametrize(
@@ -318,13 +300,6 @@ def test_results_at_a_detection_limit_are_neither_held_values_nor_proof_of_a_cop
     records = SoftSensor("quality", lab_delay="2h").records(bench.process.assign(dump=driver), lab)
     assert len(records.results) == len(lab)
     assert "dump" in records.inputs
-
-
-def test_a_copy_is_found_though_it_starts_late_and_so_is_what_is_made_from_it(bench):
-    copy = bench.lab["quality"].reindex(bench.process.index, method="ffill")
-    process = bench.process.assign(LAB_Q=copy.iloc[1800:])
-    inputs = SoftSensor("quality", derived={"twice": "2 * LAB_Q"}).records(process, bench.lab).inputs
-    assert set(inputs) == set(bench.process)
 
 
 def test_a_retry_without_its_id_is_matched_by_its_value(bench):

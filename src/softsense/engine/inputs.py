@@ -1,7 +1,7 @@
 """Which tags a sensor reads, and what it makes of them: derived inputs, and whether the unit is down."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from softsense.arrays import Flags, Floats, Ints
 from softsense.clock import Ticks
+from softsense.engine.lab_values import LabValues
 from softsense.formula import Formula
 from softsense.names import fold
 
@@ -54,6 +55,8 @@ class InputSpec:
     excluded_periods: tuple[tuple[int, int], ...]
     sentinels: dict[str, tuple[float, ...]]
     """For some tags, the numbers that stand for no reading."""
+    lab_delays: dict[str, int] = field(default_factory=dict)
+    """For the tags that are lab data, the ticks from a value's row until it may be used."""
 
     @cached_property
     def channels(self) -> tuple[str, ...]:
@@ -87,8 +90,15 @@ class InputSpec:
         uses = [[tag in map(self._tag_of_name.get, one.names) for one in formulas] for tag in self.tags]
         return np.array(uses, bool).reshape(len(self.tags), len(formulas))
 
-    def apply(self, readings: Readings) -> tuple[Floats, Flags]:
-        """X, and whether the unit is down or the period excluded. A sentinel is a missing reading in both."""
+    def apply(
+        self, readings: Readings, lab_values: dict[str, LabValues] | None = None
+    ) -> tuple[Floats, Flags]:
+        """X, and whether the unit is down or the period excluded. A sentinel is a missing reading in both.
+
+        For rows that come in parts, `lab_values` carries the delayed lab data from each to the next.
+        """
+        if self.lab_delays:
+            readings = self._delayed(readings, {} if lab_values is None else lab_values)
         t, X = readings.t, readings.values
         for sentinel in self._sentinel_rows:
             X = np.where(sentinel == X, np.nan, X)
@@ -98,6 +108,16 @@ class InputSpec:
         for start, end in self.excluded_periods:
             down |= (t >= start) & (t <= end)
         return np.column_stack([X, *results]) if results else X, down
+
+    def _delayed(self, readings: Readings, lab_values: dict[str, LabValues]) -> Readings:
+        values, columns = readings.values.copy(), dict(readings.formula_columns)
+        for tag, delay in self.lab_delays.items():
+            x = columns[tag] if tag in columns else values[:, self.tags.index(tag)]
+            x = np.where(np.isin(x, self.sentinels.get(tag, ())), np.nan, x)
+            columns[tag] = lab_values.setdefault(tag, LabValues.new()).delayed(readings.t, x, delay)
+            if tag in self.tags:
+                values[:, self.tags.index(tag)] = columns[tag]
+        return Readings(readings.t, values, columns, readings.unreported)
 
     def _formula_column(self, readings: Readings, tag: str) -> NDArray[Any]:
         column = readings.formula_columns[tag]

@@ -1,12 +1,13 @@
 """From raw readings to a model's inputs: shutdowns and derived inputs, then the checks and substitutes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from softsense.arrays import ArrayTable, Flags, Floats
 from softsense.clock import Ticks
 from softsense.engine.inputs import InputSpec, Readings
+from softsense.engine.lab_values import LabValues
 from softsense.engine.limits import TagLimits
 from softsense.engine.validation import Fault, Faults, TagValidator
 
@@ -44,10 +45,11 @@ class Preprocessor:
     validator: TagValidator
     last_row_at: int | None = None
     was_down: bool = True
+    lab_values: dict[str, LabValues] = field(default_factory=dict)
 
     def clean(self, spec: InputSpec, limits: TagLimits, gap: int, readings: Readings) -> CleanRows:
         t, unreported, n_tags = readings.t, readings.unreported, len(spec.tags)
-        X, down = spec.apply(readings)
+        X, down = spec.apply(readings, self.lab_values)
         restart = np.empty(len(t), bool)
         restart[0] = self.was_down or self.last_row_at is None or t[0] - self.last_row_at > gap
         if len(t) > 1:

@@ -11,6 +11,7 @@ from softsense.engine.effects import Effects, RegimeSummary
 from softsense.engine.fitted import FittedSensor, LeftOut, TrainingResults
 from softsense.engine.history import InputHistory
 from softsense.engine.inputs import InputSpec
+from softsense.engine.lab_values import LabValues
 from softsense.engine.limits import TagLimits
 from softsense.engine.preprocessing import Preprocessor
 from softsense.engine.process import ProcessState
@@ -47,6 +48,7 @@ _LAYOUTS = (
         reading="reading",
         units="units",
         notes="notes",
+        lab_tags="lab_tags",
     ),
     Layout(
         FittedSensor,
@@ -78,6 +80,7 @@ _LAYOUTS = (
         down_when="down_when",
         excluded_periods="excluded",
         sentinels="sentinels",
+        lab_delays="lab_delays",
     ),
     Layout(
         TagLimits,
@@ -107,7 +110,8 @@ _LAYOUTS = (
     Layout(TrainingRange, low="low", high="high", whitening="whitening", largest_distance="reach"),
     Layout(TrainingResults, sampled_at="sampled", value="y", sample_ids="sample_ids", known_until="until"),
     Layout(LeftOut, sampled_at="sampled", value="y", reasons="reasons"),
-    Layout(Preprocessor, validator="guard", last_row_at="now", was_down="stopped"),
+    Layout(Preprocessor, validator="guard", last_row_at="now", was_down="stopped", lab_values="lab_values"),
+    Layout(LabValues, known_from="known_from", values="values"),
     Layout(
         TagValidator, last_two="recent", moved_at="moved_at", last_sound="sound", last_sound_at="sound_at"
     ),

@@ -1,33 +1,43 @@
 """Choosing a sensor's inputs from a process table."""
 
-from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from softsense.arrays import Floats
+from softsense.arrays import Flags, Floats
 from softsense.clock import Clock, Ticks
 from softsense.engine.inputs import InputSpec
+from softsense.engine.training_set import LEAST_RESULTS
 from softsense.errors import DataError, SettingsError
 from softsense.formula import Formula
 from softsense.names import find_name, fold
 from softsense.plantdata import Export
+from softsense.sensor.lab_behaviour import Samples
+from softsense.sensor.lab_tags import find_lab_tags, stated_lab_delays
 from softsense.sensor.readings import readings_of
-from softsense.sensor.sampling import is_copy
+from softsense.sensor.shortlist import most_promising
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
+_SHORTLIST = 40
+"""How many are kept of more than `MAX_INPUTS` tags. Few qualities have more causes, and more fit slowly."""
 _LEAST_PRESENT = 0.5
-_COPY = (
-    "it is a copy of the lab result, or made from one, so it shows each result before the lab has "
-    "reported it. If the tag is a measurement of its own, name it under `include`"
-)
+
+
+class InputChoice(NamedTuple):
+    """The inputs to train on, and what the user should know of the choice."""
+
+    spec: InputSpec
+    notes: list[str]
+    lab_tags: dict[str, str]
+    """Those of the notes that are about lab data, by tag."""
 
 
 def choose_inputs(
     process: Export, settings: SensorSettings, clock: Clock, times: Ticks, until: int, results: pd.DataFrame
-) -> tuple[InputSpec, list[str]]:
+) -> InputChoice:
     """The inputs that the settings and the training rows call for, and a note on each tag left out."""
     table, where = process.table, process.named("the process table")
     seen = int(times.searchsorted(until))
@@ -37,7 +47,8 @@ def choose_inputs(
             f"{clock.time(times[-1])}"
             + (f", and `until` is {settings.until}." if settings.until is not None else ".")
         )
-    full = _spec(_wanted(table, settings, where), process, settings, _excluded(settings, clock, times[0]))
+    excluded = _excluded(settings, clock, times[0])
+    full = _spec(_wanted(table, settings, where), process, settings, clock, excluded)
     readings = readings_of(process, times, full, slice(seen))
     X, down = full.apply(readings)
     if np.count_nonzero(~down) < 2:
@@ -45,12 +56,19 @@ def choose_inputs(
     columns = dict(zip(full.channels, X.T, strict=True))
     reasons = {name: _reason_unusable(columns[name][~down], name, settings) for name in full.inputs}
     known = results[results["reported_at"] <= until]
-    reasons |= dict.fromkeys(_copies(full, readings.t, X, known, settings.include or ()), _COPY)
+    as_exported = replace(full, lab_delays={}).apply(readings)[0] if full.lab_delays else X
+    lab = find_lab_tags(full, readings.t, as_exported, down, known, settings, clock)
+    reasons |= lab.left_out
     if counter := _counter(table.columns[0], full, X):
         reasons[counter] = "it counts the rows"
     inputs = [name for name, reason in reasons.items() if not reason]
 
-    notes = [f"{name} is not used: {reason}." for name, reason in reasons.items() if reason]
+    remarks = {name: f"{name} is not used: {reason}." for name, reason in reasons.items() if reason}
+    remarks = {name: f"{name} {how}." for name, how in lab.used.items()} | remarks
+    notes = list(remarks.values())
+    if len(inputs) > MAX_INPUTS:
+        inputs, note = _shortlisted(inputs, columns, down, Samples.of(readings.t, known, down), settings)
+        notes.append(note)
     if settings.down_when and not replace(full, excluded_periods=()).apply(readings)[1].any():
         notes.append(
             f"`down_when` ({settings.down_when!r}) holds in no training row. Check it, if the unit did stop."
@@ -62,11 +80,35 @@ def choose_inputs(
     ]
     if not inputs:
         raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
-    if len(inputs) > MAX_INPUTS:
+    lab_tags = {name: remarks[name] for name in (*lab.left_out, *lab.used)}
+    return InputChoice(_spec(inputs, process, settings, clock, excluded), notes, lab_tags)
+
+
+def _shortlisted(
+    inputs: list[str], columns: dict[str, Floats], down: Flags, samples: Samples, settings: SensorSettings
+) -> tuple[list[str], str]:
+    """The inputs that the settings name and the most promising of the others, and a note that says so."""
+    stated = set(map(fold, [*(settings.include or ()), *settings.tags, *settings.derived]))
+    others = [name for name in inputs if fold(name) not in stated]
+    n_named = len(inputs) - len(others)
+    if n_named > MAX_INPUTS:
         raise DataError(
-            f"{len(inputs)} inputs is more than {MAX_INPUTS}. List the likely ones under `include`."
+            f"The settings name {n_named} inputs, and a sensor takes up to {MAX_INPUTS}. Name fewer, or "
+            "leave `include` out to have the tags screened."
         )
-    return _spec(inputs, process, settings, full.excluded_periods), notes
+    if len(samples.value) < LEAST_RESULTS:
+        raise DataError(
+            f"Choosing among {len(inputs):,} tags needs at least {LEAST_RESULTS} lab results, but the "
+            f"training period has {len(samples.value)}. Give more data, or a later `until`."
+        )
+    running = (np.where(down, np.nan, columns[name]) for name in others)
+    picks = {others[j] for j in most_promising(running, samples, min(_SHORTLIST, MAX_INPUTS - n_named))}
+    named = f", beside the {n_named} that the settings name" if n_named else ""
+    return [name for name in inputs if name in picks or fold(name) in stated], (
+        f"{len(inputs):,} inputs are more than the {MAX_INPUTS} that a sensor takes, so they were screened. "
+        f"The {len(picks)} that best explain the training results, at any dead time, are used{named}. "
+        "To keep another, give it an entry under `tags`, or list all that you want under `include`."
+    )
 
 
 def _wanted(table: pd.DataFrame, settings: SensorSettings, where: str) -> list[str]:
@@ -100,7 +142,11 @@ def _excluded(settings: SensorSettings, clock: Clock, first: int) -> tuple[tuple
 
 
 def _spec(
-    inputs: list[str], process: Export, settings: SensorSettings, excluded: tuple[tuple[int, int], ...]
+    inputs: list[str],
+    process: Export,
+    settings: SensorSettings,
+    clock: Clock,
+    excluded: tuple[tuple[int, int], ...],
 ) -> InputSpec:
     table, where = process.table, process.named("the process table")
     made = {name: settings.derived[name] for name in inputs if name in settings.derived}
@@ -109,7 +155,8 @@ def _spec(
         tags += [find_name(tag, table, where) for tag in formula.names if tag not in formula.text_names]
     spec = InputSpec(tuple(dict.fromkeys(tags)), made, tuple(inputs), settings.down_when, excluded, {})
     known = {fold(tag): sentinels for tag, sentinels in process.sentinels.items()}
-    return replace(spec, sentinels={tag: known[fold(tag)] for tag in spec.all_tags if fold(tag) in known})
+    sentinels = {tag: known[fold(tag)] for tag in spec.all_tags if fold(tag) in known}
+    return replace(spec, sentinels=sentinels, lab_delays=stated_lab_delays(spec, settings, clock))
 
 
 def _reason_unusable(x: Floats, name: str, settings: SensorSettings) -> str:
@@ -124,17 +171,6 @@ def _reason_unusable(x: Floats, name: str, settings: SensorSettings) -> str:
         if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max())
         else ""
     )
-
-
-def _copies(
-    spec: InputSpec, t: Ticks, X: Floats, results: pd.DataFrame, included: Iterable[str]
-) -> list[str]:
-    """The inputs that are copies of the results, or made from one, unless `include` names them."""
-    trusted, n_tags = set(map(fold, included)), len(spec.tags)
-    channels = zip(spec.channels, X.T, strict=True)
-    copies = np.array([fold(name) not in trusted and is_copy(t, x, results) for name, x in channels])
-    copies[n_tags:] |= copies[:n_tags] @ spec.derived_from
-    return [spec.channels[j] for j in spec.input_channels if copies[j]]
 
 
 def _counter(first: str, spec: InputSpec, X: Floats) -> str | None:

@@ -1,6 +1,6 @@
 """The content of a model file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from softsense.engine.fitted import FittedSensor
 from softsense.sensor.alignment import TrainingRows
@@ -19,3 +19,4 @@ class ModelFile:
     reading: ReadSettings
     units: dict[str, str]
     notes: tuple[str, ...]
+    lab_tags: dict[str, str] = field(default_factory=dict)

@@ -14,7 +14,7 @@ def readings_of(process: Export, times: Ticks, spec: InputSpec, rows: slice) -> 
     table, where = process.table.iloc[rows], process.named("the process table")
 
     def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
-        values = table[find_name(tag, table.columns, where, taken=spec.all_tags)]
+        values = table[tag if tag in table else find_name(tag, table.columns, where, taken=spec.all_tags)]
         if text:
             return np.asarray(values.astype("string").to_numpy(object, na_value=None))
         if not pd.api.types.is_numeric_dtype(values) and values.notna().any():

@@ -13,7 +13,7 @@ from softsense.engine.inputs import InputSpec, Readings
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata import Export, align_lab, lab_reports
-from softsense.sensor.input_choice import choose_inputs
+from softsense.sensor.input_choice import InputChoice, choose_inputs
 from softsense.sensor.model_file import ModelFile
 from softsense.sensor.readings import readings_of, require_one_unit, require_unit
 from softsense.sensor.reporting import reporting_times
@@ -43,14 +43,19 @@ class Records:
         return _until(self.settings, self.clock, self.times)
 
     @cached_property
-    def choice(self) -> tuple[InputSpec, list[str]]:
+    def choice(self) -> InputChoice:
         """The inputs that training would use, and a note on each column that it would not."""
         return choose_inputs(self.process, self.settings, self.clock, self.times, self.until, self.results)
+
+    @property
+    def lab_tags(self) -> dict[str, str]:
+        """The tags and derived inputs that are lab data, each with a sentence on what training would do."""
+        return self.choice.lab_tags
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """The tags and derived inputs; NaN where the unit is down or the period is excluded."""
-        spec, _ = self.choice
+        spec = self.choice.spec
         X, down = spec.apply(self.readings(spec))
         X = np.where(down[:, None] | np.isinf(X), np.nan, X)[:, spec.input_channels]
         return pd.DataFrame(X, self.clock.times(self.times), list(spec.inputs))

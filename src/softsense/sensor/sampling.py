@@ -1,10 +1,9 @@
-"""Finding a historian's copies of lab results, held or interpolated between the real samples."""
+"""Finding the real samples in a column of lab results that a historian has held or interpolated."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-import pandas as pd
 
 from softsense.arrays import Flags, Floats
 from softsense.clock import NEVER, Ticks
@@ -75,24 +74,6 @@ class Filling:
     def _corners(self, t: Ticks, y: Floats) -> Flags:
         line = y[:-2] + (y[2:] - y[:-2]) * ((t[1:-1] - t[:-2]) / (t[2:] - t[:-2]))
         return np.concatenate([[True], np.abs(y[1:-1] - line) > self.rounding, [True]])
-
-
-def is_copy(t: Ticks, x: Floats, results: pd.DataFrame) -> bool:
-    """Whether a tag is the lab's own results, filed at their sampling times.
-
-    An analyser can come close too, but it neither fills in its values nor matches their last digit.
-    """
-    sampled, y = results["sampled_at"].to_numpy(), results["value"].to_numpy(float)
-    off = np.abs(x[t.searchsorted(sampled).clip(max=len(t) - 1)] - y)
-    # At a limit, such as an emission of zero, a cause can agree with its effect.
-    telling = np.isfinite(off) & (sampled >= t[0]) & (y > np.nanmin(y, initial=np.inf))
-    if np.count_nonzero(telling) < 2:
-        return False
-    usually_off, sound = np.quantile(off[telling], 0.7, method="lower"), np.isfinite(x)
-    return bool(usually_off <= 0.1 * np.median(np.abs(np.diff(y[telling])))) and (
-        bool(usually_off <= 0.501 * max(resolution(y[telling]), resolution(x[sound])))
-        or Filling.of(t[sound], x[sound], np.inf).how != "none"
-    )
 
 
 def resolution(y: Floats) -> float:

@@ -178,6 +178,11 @@ class SoftSensor:
         return self._trained.notes
 
     @property
+    def lab_tags(self) -> dict[str, str]:
+        """The tags and derived inputs that are lab data, each with a sentence on what was done with it."""
+        return self._trained.lab_tags
+
+    @property
     def units(self) -> dict[str, str]:
         """The units of the tags and the target, where the files gave them."""
         return self._trained.units

@@ -18,7 +18,7 @@ _PLANT_WIDE = {"timezone", "lab_timezone", "sample_point", "sample_time", "senti
 
 
 def trained_on(records: Records, progress: Progress) -> ModelFile:
-    (spec, notes), reports, target = records.choice, records.results, records.settings.target
+    (spec, notes, lab_tags), reports, target = records.choice, records.results, records.settings.target
     readings = records.readings(spec, slice(records.times.searchsorted(records.until)))
     t = readings.t
     # Training ends no later than the next row was due, so that no later estimate has seen its own future.
@@ -42,4 +42,5 @@ def trained_on(records: Records, progress: Progress) -> ModelFile:
         reading=ReadSettings.parse(stated),
         units=units,
         notes=(records.assumption, *records.notes, *notes, *model_notes),
+        lab_tags=lab_tags,
     )

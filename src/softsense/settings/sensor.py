@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from softsense.models import registry
 from softsense.names import fold
@@ -41,6 +41,16 @@ class TagSettings(Section):
     """The expected sign of its gain. A gain that contradicts it is flagged."""
     range: Limits | None = None
     """The transmitter's range. Readings outside it count as faults."""
+    lab_delay: Span | None = None
+    """Declares it lab data. Each value is used only from this long after its time in the table."""
+    instrument: bool = False
+    """Declares it measured on line, so that it is used even if it behaves like lab data."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.instrument and self.lab_delay is not None:
+            raise ValueError("a tag is either lab data or an instrument, so give `lab_delay` or `instrument`")
+        return self
 
 
 class PaperSettings(Section):

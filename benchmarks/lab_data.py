@@ -81,6 +81,11 @@ class Plant:
             moved = rng.random(n) < share
             return self.held((self.reported + rng.uniform(0, 30, n))[moved], np.cumsum(50 - self.y[moved]))
 
+        def driving(times: np.ndarray, share: float) -> np.ndarray:
+            """A set point that is moved at some of the times before samples, and decides their results."""
+            moved = rng.random(n) < share
+            return self.held(times[moved], np.cumsum(np.diff(self.y, prepend=50)[moved]))
+
         def cycle(minutes: float, start: float) -> np.ndarray:
             return np.arange(start % minutes, t[-1], minutes)
 
@@ -93,6 +98,10 @@ class Plant:
             "set point, moved by day": self.read_at(by_day[abs(by_day % day - day / 2) < day / 6], self.feed),
             "set point, moved after some reports": answering(0.3),
             "set point, moved after every report": answering(1),
+            "set point that drives, moved after reports": driving(np.append(0, self.reported[:-1] + 5), 0.7),
+            "set point that drives, moved at one time of the shift": driving(
+                self.scheduled - self.interval * (rng.uniform(0.1, 0.8) + rng.uniform(0, 0.1, n)), 0.4
+            ),
             "lab result, shown when reported": self.held(self.reported, self.y),
             "compressed, held": self.feed.round(),
             "compressed, interpolated": np.interp(t, knots, np.interp(knots, t, self.feed)).round(2),
@@ -100,6 +109,9 @@ class Plant:
             "analyser, cycle of 37 min": self.read_at(cycle(37, 0), self.truth),
             "analyser, hourly, in step with the lab": self.read_at(cycle(HOUR, first), self.truth),
             "analyser, twice per sample, in step": self.read_at(cycle(self.interval / 2, first), self.truth),
+            "analyser, once per sample, at any offset": self.read_at(
+                cycle(self.interval, rng.uniform(0, day)), self.truth
+            ),
             "updated slowly, on its own cycle": self.read_at(
                 cycle(self.interval * rng.uniform(0.3, 3), rng.uniform(0, day)), self.feed
             ),

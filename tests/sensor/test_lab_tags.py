@@ -88,6 +88,9 @@ def test_real_tags_are_not_taken_for_lab_data(habits):
         "set_point": p.read_at(knots),
         "after_some_reports": p.held(answered[some], np.cumsum(50 - p.y[some])),
         "after_every_report": p.held(answered, np.cumsum(50 - p.y)),
+        "main_cause": p.held(
+            (p.scheduled - p.rng.integers(60, 120, n))[some], np.diff(p.y, prepend=50)[some].cumsum()
+        ),
         "shown_when_reported": p.held(p.at + 180, p.y),
         "deadband": p.feed.round(),
         "compressed": np.interp(p.t, knots, np.interp(knots, p.t, p.truth)),

@@ -7,7 +7,7 @@ the samples and at other times, and Fisher's exact test says whether the differe
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,18 +27,22 @@ _NEAR_INTERVALS = 1.5
 _MOST_ELSEWHERE = 0.4
 """News elsewhere may be this frequent, relative to news at samples, since a sample may lack the target.
 It is below the half that an analyser shows if it runs at twice the lab's rate."""
-_LEAST_WITH_NEWS = 0.4
-"""Unless news falls on the sample's very row, this share of samples must have some. Operators move less."""
+_LEAST_STEPPING = 0.5
+"""Unless steps fall on the samples' very rows, this share of samples must have one. Operators move less."""
 _CLOSE, _LOOSE = 1 / 16, 1 / 8
 """How far two records of one sampling time may differ, as shares of the interval between samples."""
 _POINTS = 17
 """The shape of a stretch of rows is judged at this many of them."""
 _STRAIGHT = 0.05
 """A stretch is straight if it leaves its chord by less than this share of the usual bend at a sample."""
+_ROUNDING_MARGIN = 1.1
+"""Rounding takes a line up to one last digit from its chord."""
 _JUMP = 5
 """A jump is this many times a tag's usual move from row to row."""
 _FORETELLS = 0.7
 """From this correlation on, a column explains half of what is new in each result."""
+_FORETELLS_STANDARD_ERRORS = 3
+"""With few changes, the correlation must also be this many standard errors from zero."""
 _NEARLY_ALL = 0.75
 
 
@@ -49,6 +53,13 @@ class Behaviour(Enum):
     HELD = "steps when a sample is taken"
     INTERPOLATED = "runs in straight lines from one sample to the next"
     EQUAL = "equals the lab results to their last digit"
+
+
+class Stretches(NamedTuple):
+    """Rows between each two samples, and as many across the later one. Shapes are (n, `_POINTS`)."""
+
+    between: Ints
+    across: Ints
 
 
 @dataclass(frozen=True)
@@ -108,19 +119,19 @@ class Samples:
         return np.asarray((last_report >= 0) & (t - reports[last_report] < next_sample - t))
 
     @cached_property
-    def close_stretches(self) -> list[tuple[Ints, Ints]]:
+    def close_stretches(self) -> list[Stretches]:
         """`stretches` for a column that keeps the sampling times, or nearly."""
         return [self.stretches(self.sampled_at, margin) for margin in (0, _CLOSE)]
 
     @cached_property
-    def shifted_stretches(self) -> list[tuple[Ints, Ints]]:
+    def shifted_stretches(self) -> list[Stretches]:
         """`stretches` for a column that is filed at the reporting times, or at any one offset."""
         shifts = (np.arange(-0.5, 0.5, _LOOSE) * self.interval).astype(np.int64)
         reports = np.unique(self.reported_at[self.reported_at <= self.t[-1]])
         return [self.stretches(times, _LOOSE) for times in (reports, *(self.sampled_at + shifts[:, None]))]
 
-    def stretches(self, times: Ticks, margin: float) -> tuple[Ints, Ints]:
-        """Rows between each two times, and as many across the later time. Both have shape (n, `_POINTS`)."""
+    def stretches(self, times: Ticks, margin: float) -> Stretches:
+        """The stretches for samples at `times`. Those between them keep a `margin` of the interval clear."""
         clear = int(margin * self.interval)
         first = self.t.searchsorted(times[:-1] + clear)
         length = self.t.searchsorted(times[1:] - clear, "right") - 1 - first
@@ -129,7 +140,7 @@ class Samples:
             np.flatnonzero((length >= 2) & (across >= 0) & (across + length < len(self.t)))
         )
         offsets = np.rint(length[usable, None] * np.linspace(0, 1, _POINTS)).astype(np.int64)
-        return first[usable, None] + offsets, across[usable, None] + offsets
+        return Stretches(first[usable, None] + offsets, across[usable, None] + offsets)
 
 
 def spread_evenly(positions: Ints) -> Ints:
@@ -146,21 +157,21 @@ def lab_behaviour(x: Floats, samples: Samples) -> Behaviour | None:
         return Behaviour.PRESENT
 
     held = pd.Series(np.where(present, x, np.nan)).ffill().to_numpy()
-    moves = np.abs(np.diff(held, prepend=np.nan))
-    if _on_sample_rows(moves > 0, samples):
+    moves = np.diff(held, prepend=np.nan)
+    moved = np.abs(moves) > 0
+    if _on_sample_rows(moved, samples):
+        return Behaviour.HELD
+
+    # A tag that is calculated from lab data and instruments moves at every row, and jumps at samples.
+    # A real jump comes too late to affect the sample that is taken with it.
+    jumped = np.abs(moves) > _JUMP * np.nanmedian(np.abs(moves))
+    if _on_sample_rows(jumped, samples) and _foretells(np.where(jumped, moves, 0).cumsum(), samples):
         return Behaviour.HELD
 
     # An operator who answers each report moves a set point once per sample too, but shows nothing early.
-    moved = (moves > 0) & samples.near
-    if moved.any() and samples.after_report[moved].mean() < _NEARLY_ALL:
-        # The following signs fit a tag on a schedule of its own as well, unless it foretells the results.
-        foretells = _foretells(held, samples)
-        for between, across in samples.close_stretches + (samples.shifted_stretches if foretells else []):
-            if shape := _bends_only_across(held, samples.t, between, across, foretells):
-                return shape
-        # A tag that is calculated from lab data and instruments moves at every row, and jumps at samples.
-        if foretells and _on_sample_rows(moves > _JUMP * np.nanmedian(moves), samples):
-            return Behaviour.HELD
+    after_report = samples.after_report[moved & samples.near]
+    if after_report.sum() < _NEARLY_ALL * len(after_report) and (filling := _filling(held, samples)):
+        return filling
     return Behaviour.EQUAL if _equals_results(x, samples) else None
 
 
@@ -211,24 +222,35 @@ def _at_best_offset(news: Flags, rows: Ints) -> Flags:
     return max((news.take(rows + offset, mode="clip") for offset in offsets), key=np.count_nonzero)
 
 
-def _bends_only_across(x: Floats, t: Ticks, between: Ints, across: Ints, foretells: bool) -> Behaviour | None:
-    """How a column is filled in, if it is straight `between` samples and not `across` them."""
-    # A column that starts late may be empty or constant until then.
-    moves = np.flatnonzero(np.ptp(x[across], axis=1) > 0)
-    if len(moves) < _LEAST_SAMPLES:
-        return None
-    between, across = between[moves[0] : moves[-1] + 1], across[moves[0] : moves[-1] + 1]
+def _filling(x: Floats, samples: Samples) -> Behaviour | None:
+    """Whether a column is held or interpolated between times that are near those of the samples."""
+    trials = [(stretches, _LEAST_STEPPING) for stretches in samples.close_stretches]
+    # At other offsets, the timing alone fits any tag that is updated as often as the lab samples.
+    if _foretells(x, samples):
+        trials += [(stretches, _NEARLY_ALL) for stretches in samples.shifted_stretches]
+
+    for stretches, least_stepping in trials:
+        # A column that starts late may be empty or constant until then.
+        moving = np.flatnonzero(np.ptp(x[stretches.across], axis=1) > 0)
+        if len(moving) < _LEAST_SAMPLES:
+            continue
+        between, across = (rows[moving[0] : moving[-1] + 1] for rows in stretches)
+        steps_between, steps_across = np.ptp(x[between], axis=1) > 0, np.ptp(x[across], axis=1) > 0
+        if steps_across.mean() >= least_stepping and _coincide(steps_across, steps_between):
+            return Behaviour.HELD
+        if steps_between.mean() > _MOST_ELSEWHERE and _bends_only_across(x, samples.t, between, across):
+            return Behaviour.INTERPOLATED
+    return None
+
+
+def _bends_only_across(x: Floats, t: Ticks, between: Ints, across: Ints) -> bool:
+    """Whether a column is straight `between` samples, and not `across` them."""
     # The spacing of the values shows their rounding, in whatever unit they were rounded.
     rounding = np.nanmedian(np.diff(np.unique(x[across])))
-    flat = np.mean(np.ptp(x[between], axis=1) == 0) > 1 - _MOST_ELSEWHERE
     bends = _off_chord(x, t, across)
-    tolerance = 0.0 if flat else max(1.1 * rounding, _STRAIGHT * np.median(bends))
-    bent_across = (bends > tolerance) | _turns(x[across])
+    tolerance = max(_ROUNDING_MARGIN * rounding, _STRAIGHT * np.median(bends))
     bent_between = (_off_chord(x, t, between) > tolerance) | _turns(x[between])
-    is_frequent = bent_across.mean() >= _LEAST_WITH_NEWS
-    if not ((is_frequent or foretells) and _coincide(bent_across, bent_between)):
-        return None
-    return Behaviour.HELD if flat else Behaviour.INTERPOLATED
+    return _coincide((bends > tolerance) | _turns(x[across]), bent_between)
 
 
 def _off_chord(x: Floats, t: Ticks, stretches: Ints) -> Floats:
@@ -251,7 +273,8 @@ def _foretells(x: Floats, samples: Samples) -> bool:
         changes = changes[np.abs(changes[:, 0]) > 0]
         if len(changes) >= _LEAST_SAMPLES:
             ranks = pd.DataFrame(changes).rank().to_numpy()
-            if np.ptp(ranks, axis=0).all() and abs(np.corrcoef(ranks.T)[0, 1]) >= _FORETELLS:
+            least = max(_FORETELLS, _FORETELLS_STANDARD_ERRORS / np.sqrt(len(changes) - 1))
+            if np.ptp(ranks, axis=0).all() and abs(np.corrcoef(ranks.T)[0, 1]) >= least:
                 return True
     return False
 

@@ -21,7 +21,7 @@ def plant():
 def test_the_causes_are_kept_whatever_their_dead_times(plant):
     records = SoftSensor("y").records(*plant)
     assert {"T5", "T150", "T300"} <= set(records.inputs)
-    assert len(records.inputs.columns) == 40
+    assert len(records.inputs.columns) == len(plant[1]) // 6
     assert any("400 inputs" in note and "screened" in note for note in records.choice.notes)
 
 
@@ -29,7 +29,14 @@ def test_what_the_settings_name_is_kept(plant):
     sensor = SoftSensor("y", tags={"t399": {"sign": "+"}}, derived={"sum": "T397 + T398"})
     inputs = sensor.records(*plant).inputs
     assert {"T399", "sum"} <= set(inputs)
-    assert len(inputs.columns) == 42
+    assert len(inputs.columns) == len(plant[1]) // 6 + 2
+
+
+def test_the_tags_that_are_kept_are_not_picked_to_fit_noise(plant):
+    X, lab = plant
+    noise = lab.assign(y=np.random.default_rng(1).normal(size=len(lab)))
+    sensor = SoftSensor("y", until=lab.index[100]).fit(X, noise)
+    assert sensor.predict(X, noise)["estimate"][lab.index[100] :].std() < 0.75
 
 
 def test_later_data_have_no_say(plant):

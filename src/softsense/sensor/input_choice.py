@@ -21,8 +21,6 @@ from softsense.sensor.shortlist import most_promising
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
-_SHORTLIST = 40
-"""How many are kept of more than `MAX_INPUTS` tags. Few qualities have more causes, and more fit slowly."""
 _LEAST_PRESENT = 0.5
 
 
@@ -102,7 +100,7 @@ def _shortlisted(
             f"training period has {len(samples.value)}. Give more data, or a later `until`."
         )
     running = (np.where(down, np.nan, columns[name]) for name in others)
-    picks = {others[j] for j in most_promising(running, samples, min(_SHORTLIST, MAX_INPUTS - n_named))}
+    picks = {others[j] for j in most_promising(running, samples, MAX_INPUTS - n_named)}
     named = f", beside the {n_named} that the settings name" if n_named else ""
     return [name for name in inputs if name in picks or fold(name) in stated], (
         f"{len(inputs):,} inputs are more than the {MAX_INPUTS} that a sensor takes, so they were screened. "

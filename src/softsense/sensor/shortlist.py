@@ -15,15 +15,20 @@ _MEMORY_HOURS, _LEAST_MEMORY_ROWS = 16, 64
 _HOUR = 3600 * SECOND
 _CLIPPED = 0.02
 """This share of the values at each end is clipped, so that a wrong result or a spike decides nothing."""
-_RESULTS_PER_PICK = 5
-"""A linear fit can tell about one tag from noise for this many results."""
+_RESULTS_PER_TAG = 6
+"""Some of the best of many tags fit the results by chance. Few results cannot expose many of those."""
+_LEAST_KEPT, _MOST_KEPT = 10, 40
+"""A quality often has several causes, but seldom dozens, and more tags than this fit slowly."""
+_LEAST_UNEXPLAINED = 0.01
+"""This floor keeps a window that earlier picks already explain from winning by rounding errors."""
 
 
-def most_promising(columns: Iterable[Floats], samples: Samples, count: int) -> list[int]:
-    """The positions of `count` columns, the best first.
+def most_promising(columns: Iterable[Floats], samples: Samples, most: int) -> list[int]:
+    """The positions of the columns to keep, which are at `most` so many.
 
-    Each pick is the column whose average over some window best explains what the earlier picks left of
-    the results, so that a weak cause is not crowded out by the many tags that follow a strong one.
+    Each of the first is the column whose average over some window best explains what those before it left
+    of the results, so that a weak cause is not crowded out by the many tags that follow a strong one. The
+    others are those that correlate best with the results.
     """
     some = spread_evenly(np.arange(len(samples.value)))
     rows, y = samples.row_before[some], _clipped(samples.value[some])
@@ -34,12 +39,10 @@ def most_promising(columns: Iterable[Floats], samples: Samples, count: int) -> l
     target = _new_part(y, persistence)
     F = np.array([_new_part(_clipped(_averages(x, rows, windows)), persistence) for x in columns])
 
-    picks: list[int] = []
-    while len(picks) < count:
-        # Once the results can tell no more, the search starts again among the remaining columns.
-        steps = min(count - len(picks), max(1, len(target) // _RESULTS_PER_PICK))
-        picks += _forward_selection(F, target, picks, steps)
-    return picks
+    picks = _forward_selection(F, target, min(most, _MOST_KEPT))
+    by_correlation = np.argsort(-np.abs(F @ target).max(1), kind="stable").tolist()
+    count = min(most, np.clip(len(samples.value) // _RESULTS_PER_TAG, _LEAST_KEPT, _MOST_KEPT))
+    return list(dict.fromkeys(picks + by_correlation))[: max(count, len(picks))]
 
 
 def _windows(samples: Samples) -> Ints:
@@ -71,16 +74,22 @@ def _new_part(values: Floats, persistence: float) -> Floats:
     return np.asarray(new / np.where(length > 0, length, 1.0), np.float32)
 
 
-def _forward_selection(F: Floats, target: Floats, taken: list[int], steps: int) -> list[int]:
-    """The next columns to pick. F has shape (columns, w, n)."""
+def _forward_selection(F: Floats, target: Floats, most: int) -> list[int]:
+    """The columns that explain more of the target than the best of so many would by chance.
+
+    F has shape (columns, w, n). Picks past that point would only fit the noise, and mislead the model.
+    """
     picks: list[int] = []
     residual, basis = target, np.zeros((0, len(target)), F.dtype)
     unexplained = np.ones(F.shape[:2])
-    for _ in range(steps):
-        # The floor keeps a window that the picks already explain from winning by rounding errors.
-        gain = (F @ residual) ** 2 / np.maximum(unexplained, 0.01)
-        gain[taken + picks] = -1
+    while len(picks) < most:
+        gain = (F @ residual) ** 2 / np.maximum(unexplained, _LEAST_UNEXPLAINED)
+        gain[picks] = -1
         column, window = np.unravel_index(gain.argmax(), gain.shape)
+        # Among m useless candidates, the best raises twice the log likelihood by about 2 log m.
+        share_by_chance = 1 - gain.size ** (-2 / max(1, len(target) - len(picks)))
+        if gain[column, window] <= share_by_chance * (residual @ residual):
+            break
         picks.append(int(column))
         direction = F[column, window] - basis @ F[column, window] @ basis
         direction /= np.linalg.norm(direction) or 1.0

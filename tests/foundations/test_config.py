@@ -101,3 +101,20 @@ def test_members_of_a_fleet_inherit_what_they_do_not_set(path):
     assert (second.target, second.lab, second.read.dayfirst) == ("y", None, None)
     assert first.read.timezone == second.read.timezone == "Europe/Berlin"
     assert first.process == second.process == (path.parent / "data" / "process.csv",)
+
+
+@pytest.mark.parametrize(
+    "line", ['target\u00a0= "y"', 'target =\u00a0"y"', '\u00a0target = "y"', 'target = "y"\u00a0']
+)
+def test_a_no_break_space_is_named(tmp_path, line):
+    (tmp_path / "copied.toml").write_text(f"# a config\n{line}\n", encoding="utf-8")
+    with pytest.raises(SettingsError, match="line 2: there is a no-break space"):
+        load_config(tmp_path / "copied.toml")
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "x = {{ y = 1, {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", '"a" '])
+def test_a_key_with_very_many_dots_is_refused_before_it_is_parsed(tmp_path, form, part):
+    (tmp_path / "deep.toml").write_text(form.format(".".join([part] * 20_000)), encoding="utf-8")
+    with pytest.raises(SettingsError, match="line 1: a key has over 20 dots"):
+        load_config(tmp_path / "deep.toml")

@@ -49,10 +49,29 @@ def test_a_mistyped_tag_gets_the_nearest_names(inspect, exports):
 
 def test_the_starter_config_loads_and_replaces_nothing(inspect, exports, tmp_path):
     process, lab, path = exports / "pi-sampled.csv", exports / "lims-long.csv", tmp_path / "softsense.toml"
-    inspect(process, lab, "--target", "c4", "--dayfirst", "--write-config", path)
+    inspect(process, lab, "--target", "c4", "--timezone", "UTC", "--write-config", path)
     config = load_config(path)
     assert config.process[0].samefile(process) and config.lab[0].samefile(lab)
-    assert config.target == "C4" and config.read.dayfirst is True
+    assert config.target == "C4" and config.read.timezone == "UTC"
     assert "already exists" in inspect(process, "--write-config", path, status=1)
     path.write_text(path.read_text("utf-8").replace("\n# ", "\n"), "utf-8")
     assert load_config(path).lab_delay == "4h"
+
+
+def test_a_flag_that_has_no_effect_is_named(inspect, exports):
+    said = inspect(exports / "pi-sampled.csv", "--good-quality", "0", status=1)
+    assert "--good-quality has no effect on" in said
+
+
+def test_a_workbooks_lab_sheet_is_shown_and_named_in_the_starter_config(inspect, exports, tmp_path):
+    book, path = exports.with_name("owners") / "lab-sheet-zh.xlsx", tmp_path / "softsense.toml"
+    said = json.loads(inspect(book, "--target", "SI", "--json", "--write-config", path))
+    assert [export["layout"] for export in said["exports"]] == ["wide", "lab, wide"]
+    assert load_config(path).lab[0].samefile(book)
+
+
+def test_the_headers_rows_and_the_format_of_times_are_flags(inspect, write):
+    path = write("Unit 3,,", "when,101,102", "06:00 15/03/2024,1,2", "07:00 15/03/2024,3,4")
+    said = inspect(path, "--header-rows", "2", "--time-format", "%H:%M %d/%m/%Y", "--json")
+    (export,) = json.loads(said)["exports"]
+    assert export["start"] == "2024-03-15 06:00:00" and export["tags"][0]["name"] == "101"

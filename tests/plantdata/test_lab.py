@@ -96,6 +96,10 @@ def test_sample_points_are_not_mixed(write):
     assert reports(path, sample_point="btm")["value"].tolist() == [0.5]
 
 
+def test_a_lab_table_with_no_rows_yet_has_no_reports():
+    assert reports(pd.DataFrame({"C4": [0.5]}, pd.DatetimeIndex([D]))[:0]).empty
+
+
 def test_units_are_not_mixed(write):
     with pytest.raises(DataError, match="'wt%' and 'ppm'"):
         reports(write("time,component,result,unit", f"{D} 06:00,C4,0.5,wt%", f"{D} 14:00,C4,5000,ppm"))

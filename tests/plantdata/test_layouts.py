@@ -58,7 +58,7 @@ def test_units_and_descriptions_are_kept(exports):
         ["Time,Date,A,B", "06:00,2024-03-15,1.5,10", "06:01,,2.5,20"],
         ["year,month,day,hour,minute,A,B", "2024,3,15,6,0,1.5,10", "2024,3,15,6,1,2.5,20"],
         ["start,end,A,B", f"2024-03-15 05:59,{T0},1.5,10", f"{T0},{T1},2.5,20"],  # known at its end
-        ["first,second,A,B", f"{T0},{T1},1.5,10", f"{T1},{T2},2.5,20"],
+        ["alku,loppu,A,B", f"2024-03-15 05:59,{T0},1.5,10", f"{T0},{T1},2.5,20"],
         ["time,A,End time,B", f"{T0},1.5,{T2},10", f"{T1},2.5,{T2},20"],
         ["time,A,B,Quality", *(line + ",Good" for line in BODY)],
         ["time|A|B", f"{T0}|1.5|10", f"{T1}|2.5|20"],

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from softsense import read_table
-from softsense.errors import DataError
+from softsense.errors import DataError, SettingsError
 from softsense.plantdata import read_export
 
 
@@ -30,6 +30,7 @@ def spelled(table):
         "Fri, 15 March 2024 18:30",
         "15. März 2024 18:30",
         "2024年3月15日 下午6:30",
+        "2024年03月15日 18时30分",
         "20240315 1830",
         "20240315183000",
         "15.03.2024 18.30",
@@ -163,7 +164,7 @@ def test_the_time_column_can_be_named(write):
     path = write("start,end,A", "2024-03-15 06:00,2024-03-15 07:00,1")
     assert read_table(path, time_column="END").index[0].hour == 7
     assert read_table(path, time_column="Start").index[0].hour == 6
-    with pytest.raises(DataError, match="Did you mean 'end'"):
+    with pytest.raises(SettingsError, match="Did you mean 'end'"):
         read_table(path, time_column="ends")
 
 

@@ -105,7 +105,7 @@ _last_read: dict[str, tuple[object, "Export"]] = {}
 def _read(task: FleetTask, fingerprint: str) -> tuple["Export", "Export | None"]:
     from softsense.plantdata import read_export
 
-    member = task.member
+    member, target = task.member, task.member.target or ""
     digests = {file: file_digest(file) for file in member.files}
     if task.fingerprint(digests.__getitem__) != fingerprint:
         raise SettingsError(
@@ -116,14 +116,15 @@ def _read(task: FleetTask, fingerprint: str) -> tuple["Export", "Export | None"]
         # The sensors of one unit share their exports, which can take longer to read than to fit.
         key = [(file, digests[file]) for file in files], member.read
         last_key, export = _last_read.get(role, (None, None))
-        if export is None or last_key != key:
-            export = read_export(files, member.read, role=role)
-            _last_read[role] = key, export
+        # Which sheets of a workbook are the lab's depends on the target.
+        if export is None or last_key not in (key, (key, target)):
+            export = read_export(files, member.read, role=role, target=target)
+            _last_read[role] = (key, target) if "workbook" in export.formats else key, export
         return export
 
     process = read(member.process, "process")
-    lab = read(member.lab, "lab") if member.lab else None
-    return process, lab
+    lab_files = member.lab or tuple(map(Path, process.lab_files))
+    return process, read(lab_files, "lab") if lab_files else None
 
 
 def _fit_or_backtest(

@@ -9,12 +9,12 @@ layouts   the other columns as tags, whether wide, long or in pairs
 process   the history, as a table with a row per time
 lab       or the results, as a table with a row per report
 
-Every stage writes what it assumed or dropped in one `export.ReadLog`. Vendors' words are in `vocabulary`.
+The stages share one `export.ReadLog`, for settings and notes. Vendors' words are in `vocabulary`.
 """
 
 from softsense.plantdata.export import Export
 from softsense.plantdata.lab.matching import align_lab, lab_reports
-from softsense.plantdata.reading import Sources, read_export, read_table
+from softsense.plantdata.reading import Sources, check_settings_used, read_export, read_plant, read_table
 from softsense.plantdata.summary import summarise
 from softsense.plantdata.writing import write_csv
 
@@ -22,8 +22,10 @@ __all__ = [
     "Export",
     "Sources",
     "align_lab",
+    "check_settings_used",
     "lab_reports",
     "read_export",
+    "read_plant",
     "read_table",
     "summarise",
     "write_csv",

@@ -1,12 +1,12 @@
 """Noticing that a tag changed its unit from one file to the next, where the files do not say so."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from softsense.arrays import Floats
 from softsense.plantdata.export import ReadLog
 
 _CONVERSIONS = {
@@ -17,15 +17,16 @@ _CONVERSIONS = {
 }
 _LEAST_VALUES = 10
 
-_Quantiles = NDArray[np.float64]
+_Quantiles = Floats
 """The 5%, 50% and 95% quantiles."""
 
 
-def notice_conversions(files: Iterable[tuple[str, Mapping[Any, Any]]], log: ReadLog) -> None:
-    """Each file is its name and its columns."""
-    if len(files := list(files)) < 2:
+def notice_conversions(files: Mapping[str, Mapping[Any, Any]], log: ReadLog) -> None:
+    """`files` has the columns of each file, under its name."""
+    if len(files) < 2:
         return
-    for (one, ours), (other, theirs) in pairwise((name, _ranges(columns)) for name, columns in files):
+    ranges = {name: _ranges(columns) for name, columns in files.items()}
+    for (one, ours), (other, theirs) in pairwise(ranges.items()):
         pairs = {tag: sorted([ours[tag], theirs[tag]], key=np.sum) for tag in ours.keys() & theirs.keys()}
         moved = {tag: _conversion(low, high) for tag, (low, high) in pairs.items() if low[2] < high[0]}
         # If any tag moved in a way that no unit explains, it was the plant that changed.

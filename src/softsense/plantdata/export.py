@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, SupportsInt
+from typing import Any, Literal, SupportsInt
 
 import pandas as pd
 
@@ -37,6 +37,10 @@ class Export:
     formats: tuple[str, ...] = ()
     """How the files were written: their kind, encoding, separator and so on."""
     settings: ReadSettings = field(default_factory=ReadSettings)
+    unused: dict[str, str] = field(default_factory=dict)
+    """The settings that had no effect on these files, each with the reason."""
+    lab_files: tuple[str, ...] = ()
+    """The workbooks among the files that hold the target's lab results on a sheet of their own."""
 
     def __repr__(self) -> str:
         table, index = self.table, self.table.index
@@ -62,25 +66,33 @@ class Export:
         return first_three(self.files) or otherwise
 
 
-@dataclass
 class ReadLog:
-    """The units, notes and dropped cells that the stages of reading collect for the Export."""
+    """What the stages of one reading share: its settings, and the parts of the Export as they are found."""
 
-    units: dict[str, str] = field(default_factory=dict)
-    descriptions: dict[str, str] = field(default_factory=dict)
-    sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    mixed_units: dict[str, str] = field(default_factory=dict)
-    dates_only: bool = False
-    """Whether some times lack their time of day."""
-    epoch: bool = False
-    """Whether the times are in UTC, though they show no zone."""
-    unread_reports: bool = False
-    """Whether a table that was read as history has reporting times, which only a lab table keeps."""
-    layouts: list[str] = field(default_factory=list)
-    formats: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    _dropped: Counter[tuple[str, str]] = field(default_factory=Counter)
-    _spellings: dict[str, str] = field(default_factory=dict)
+    def __init__(self, settings: ReadSettings, role: Role | None) -> None:
+        self.settings, self.role, self.unused = settings, role, settings.reasons_if_unused()
+        self.units: dict[str, str] = {}
+        self.descriptions: dict[str, str] = {}
+        self.sentinels: dict[str, tuple[float, ...]] = {}
+        self.mixed_units: dict[str, str] = {}
+        self.open_points: set[Literal["dates_only", "epoch", "unread_reports"]] = set()
+        """Some times lack their hour; they are in UTC but show no zone; reporting times were left out."""
+        self.files: list[str] = []
+        self.layouts: list[str] = []
+        self.formats: list[str] = []
+        self.notes: list[str] = []
+        self.lab_files: list[str] = []
+        self.overwritten = Counter[str]()
+        """For each tag, how many values gave way to a different one for the same time."""
+        self._dropped = Counter[tuple[str, str]]()
+        self._spellings: dict[str, str] = {}
+
+    def use(self, name: str) -> Any:
+        """The value of a setting, for a caller that has found in the files what the setting is about."""
+        if self.role == "lab" and name in ("sheet", "header_rows"):
+            name = f"lab_{name}"
+        self.unused.pop(name, None)
+        return getattr(self.settings, name)
 
     def tag(self, name: str) -> str:
         """The first spelling met of a name, so that `ti101` in one file continues `TI101` in another."""
@@ -106,22 +118,26 @@ class ReadLog:
             self.sentinels[self.tag(name)] = (*self.sentinels.get(self.tag(name), ()), *numbers)
         for name, reason, cells in earlier.dropped.itertuples(index=False):
             self.drop(self.tag(name), reason, cells)
+        self.files += earlier.files
         self.formats += earlier.formats
         self.notes += earlier.notes
 
-    def export(self, table: pd.DataFrame, files: tuple[str, ...], settings: ReadSettings) -> Export:
+    def export(self, table: pd.DataFrame, settings: ReadSettings) -> Export:
         """The Export. What the files left open goes in `table.attrs`, so that a plain table keeps it."""
-        open_points = ("dates_only", "epoch", "mixed_units", "unread_reports")
-        table.attrs = {name: value for name in open_points if (value := getattr(self, name))}
+        table.attrs = dict.fromkeys(self.open_points, True)
+        if self.mixed_units:
+            table.attrs["mixed_units"] = self.mixed_units
         return Export(
             table,
             {tag: unit for tag, unit in self.units.items() if tag in table},
             {tag: text for tag, text in self.descriptions.items() if text and tag in table},
-            files,
+            tuple(self.files),
             " + ".join(dict.fromkeys(self.layouts)),
             pd.DataFrame([(*key, cells) for key, cells in (+self._dropped).items()], columns=_DROPPED),
             tuple(dict.fromkeys([*self.notes, *(f"{text}." for text in self.mixed_units.values())])),
             self.sentinels,
             tuple(dict.fromkeys(self.formats)),
             settings,
+            self.unused,
+            tuple(dict.fromkeys(self.lab_files)),
         )

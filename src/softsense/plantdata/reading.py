@@ -1,23 +1,20 @@
 """Reading files or pandas tables into one checked table. Every other module here is a stage of this."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from softsense.errors import DataError
+from softsense.errors import DataError, SettingsError
 from softsense.plantdata.export import Export, ReadLog, Role
-from softsense.plantdata.lab.lims import is_lab, read_lab
+from softsense.plantdata.lab.lims import read_lab
 from softsense.plantdata.process.history import read_clockless, read_process
-from softsense.plantdata.sheets.frames import cell_text, from_pandas
-from softsense.plantdata.sheets.opening import open_file
-from softsense.plantdata.sheets.sheet import Sheet
-from softsense.plantdata.times import dayorder
-from softsense.plantdata.times.column import SheetTimes
-from softsense.plantdata.times.finding import find_times
+from softsense.plantdata.selection import is_lab, select_sheets
+from softsense.plantdata.sheets.frames import cell_text
+from softsense.plantdata.sheets.opening import open_source
+from softsense.plantdata.times.dayorder import settle_order
 from softsense.plantdata.times.zones import shown_in
 from softsense.settings.reading import ReadSettings
 
@@ -41,97 +38,64 @@ def read_table(source: Sources, *more: FileOrTable, **settings: Any) -> pd.DataF
         Indexed by time, or by row number where there is no clock, with a column per tag and NaN for each
         bad cell. A lab export has a row per report, with `reported_at` and `sample_id` if the file has them.
     """
-    return read_export([*_listed(source), *more], ReadSettings.parse(settings)).table
+    export = read_export([*_listed(source), *more], ReadSettings.parse(settings))
+    if settings:
+        check_settings_used([export])
+    return export.table
+
+
+def read_plant(
+    process: Sources, lab: Sources | None, settings: ReadSettings, target: str
+) -> tuple[Export, Export | None]:
+    """The process history, and the lab results: those in `lab`, or else on a sheet of a process workbook."""
+    history = read_export(process, settings, role="process", target=target)
+    lab = (history.lab_files or None) if lab is None else lab
+    return history, None if lab is None else read_export(lab, settings, role="lab", target=target)
+
+
+def check_settings_used(exports: Sequence[Export], exempt: Container[str] = ()) -> None:
+    """Refuse a setting that had no effect on any of the exports of one job."""
+    for name, reason in exports[0].unused.items():
+        if name not in exempt and all(name in export.unused for export in exports):
+            where = " or ".join(dict.fromkeys(export.named("the table") for export in exports))
+            raise SettingsError(f"`{name}` has no effect on {where}. {reason} Correct it or leave it out.")
 
 
 def read_export(
-    sources: Sources, settings: ReadSettings | None = None, *, role: Role | None = None
+    sources: Sources, settings: ReadSettings | None = None, *, role: Role | None = None, target: str = ""
 ) -> Export:
     """Like `read_table`, but with the units and with notes on what was assumed and dropped.
 
     `role` says whether the sources are process history or lab results. By default their headings decide.
+    In a workbook, the sheet that holds the `target` on times of its own is the lab's.
     """
-    given, log = _listed(sources), ReadLog()
+    if not (given := _listed(sources)):
+        raise DataError("No file was named. Give at least one export to read.")
     earlier = [source for source in given if isinstance(source, Export)]
     if len(given) == len(earlier) == 1:
         return earlier[0]
     if role is None and any(export.layout.startswith("lab") for export in earlier):
         role = "lab"
-    recorded = settings or (earlier[0].settings if earlier else ReadSettings())
-    settings = settings or ReadSettings()
-    if not given:
-        raise DataError("No file was named. Give at least one export to read.")
-    sheets = [sheet for source in given for sheet in _open(source, settings, role, log)]
-    found = {sheet: find_times(sheet, settings.time_column) for sheet in sheets}
-    found = _sheets_to_join(found, role, log)
-    log.formats += sorted(dayorder.settle_order(list(found.values()), settings.dayfirst))
-    lab = role == "lab" or (role is None and any(is_lab(*pair, not settings.grid) for pair in found.items()))
+    log = ReadLog(settings or ReadSettings(), role)
+    found = select_sheets([open_source(source, log) for source in given], target, log)
+    settle_order(list(found.values()), log)
+    lab = role == "lab" or (role is None and any(is_lab(*pair) for pair in found.items()))
     if lab:
-        table = read_lab(found, settings, log)
-    elif any(found.values()):
-        # A plain table read with no role may be the lab's, so only the history ignores the sampling time.
-        own = settings.model_copy(update={"sample_time": None}) if role else settings
-        table = read_process(found, own, log)
+        table = read_lab(found, log)
     else:
-        table = read_clockless(list(found), settings, log)
+        table = read_process(found, log) if any(found.values()) else read_clockless(list(found), log)
     epochs = [time.parsed.epoch for times in found.values() for time in times]
-    if epochs and all(epochs) and not (settings.timezone or (lab and settings.lab_timezone)):
-        table, log.epoch = shown_in(table, None), True
+    if epochs and all(epochs) and not (log.settings.timezone or (lab and log.settings.lab_timezone)):
+        table = shown_in(table, None)
+        log.open_points.add("epoch")
     log.notes[:0] = [f"{sheet.name}: {note}" for sheet in found for note in sheet.notes]
     if len(earlier) == len(given):
         log.layouts = [layout for export in earlier for layout in export.layout.split(" + ")]
-    files = tuple(file for source in given for file in _files(source))
-    return log.export(_with_text_tags(table), files, recorded)
-
-
-def _files(source: FileOrTable) -> tuple[str, ...]:
-    if isinstance(source, Export):
-        return source.files
-    return (str(source),) if isinstance(source, str | PathLike) else ()
+    return log.export(_with_text_tags(table), settings or (earlier[0].settings if earlier else log.settings))
 
 
 def _listed(sources: Sources) -> list[Any]:
     return list(sources) if isinstance(sources, list | tuple) else [sources]
-
-
-def _open(source: object, settings: ReadSettings, role: Role | None, log: ReadLog) -> list[Sheet]:
-    if isinstance(source, str | PathLike):
-        return open_file(Path(source), settings.lab_sheet if role == "lab" else settings.sheet, settings, log)
-    if not isinstance(source, pd.DataFrame | pd.Series | Export):
-        raise DataError(f"Expected a file's path or a pandas table, and got {type(source).__name__}.")
-    name = f"The {role or 'pandas'} table"
-    if isinstance(source, Export):
-        log.take_over(source)
-        name, source = source.named(name), source.table
-    table: pd.DataFrame = source.to_frame() if isinstance(source, pd.Series) else source
-    if table.empty and (role != "lab" or table.columns.empty):
-        raise DataError(f"{name} is empty.")
-    log.mixed_units |= table.attrs.get("mixed_units", {})
-    log.unread_reports |= "unread_reports" in table.attrs
-    return [from_pandas(table, name)]
-
-
-def _sheets_to_join(found: SheetTimes, role: Role | None, log: ReadLog) -> SheetTimes:
-    """The sheets to join. A workbook may hold the history, the lab's results, and notes with no clock."""
-    kept = dict(found)
-    for book in dict.fromkeys(sheet.book for sheet in found if sheet.book):
-        own = [sheet for sheet in found if sheet.book == book]
-        timed = [sheet for sheet in own if found[sheet]] or own
-        wanted = [sheet for sheet in timed if is_lab(sheet, found[sheet]) == (role == "lab")] or timed
-        for sheet in (sheet for sheet in own if sheet not in wanted):
-            log.notes.append(f"{sheet.name} is not like the other sheets, and was left out.")
-            del kept[sheet]
-    if any(kept.values()) and (untimed := [sheet for sheet, times in kept.items() if not times]):
-        raise DataError(
-            f"No times were found in {untimed[0].name}, so it cannot be joined with files that have them."
-        )
-    if role == "process" and len(kept) > 1:
-        labs = [sheet for sheet, times in kept.items() if is_lab(sheet, times, by_spacing=False)]
-        if 0 < len(labs) < len(kept):
-            raise DataError(
-                f"{labs[0].name} holds lab results, and was given as process history. Give it as `lab`."
-            )
-    return kept
 
 
 def _with_text_tags(table: pd.DataFrame) -> pd.DataFrame:

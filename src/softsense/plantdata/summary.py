@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from softsense.arrays import Floats, Ints
 from softsense.plantdata.export import Export
 from softsense.plantdata.lab.reports import DETAILS
 
@@ -45,7 +45,7 @@ def summarise(export: Export) -> dict[str, Any]:
     return summary
 
 
-def _tag(export: Export, name: str, bins: NDArray[np.intp]) -> dict[str, Any]:
+def _tag(export: Export, name: str, bins: Ints) -> dict[str, Any]:
     column = export.table[name]
     known = column.notna().to_numpy()
     dropped = export.dropped[export.dropped["tag"] == name]
@@ -64,18 +64,13 @@ def _tag(export: Export, name: str, bins: NDArray[np.intp]) -> dict[str, Any]:
     if not known.any():
         return facts | {"warning": "has no values"}
     values = np.clip(column.to_numpy()[known], -1e300, 1e300)
-    counts, sums = (
-        np.bincount(bins[known], weights, bins[-1] + 1) for weights in (None, values / len(values))
-    )
-    trend = [
-        float(total / count * len(values)) if count else None
-        for total, count in zip(sums, counts, strict=True)
-    ]
+    means = pd.Series(values).groupby(bins[known]).mean().to_dict()
+    trend = [means.get(position) for position in range(bins[-1] + 1)]
     low, middle, high = np.quantile(values, [0, 0.5, 1]).tolist()
     return facts | {"min": low, "median": middle, "max": high, "trend": trend, "warning": _warning(values)}
 
 
-def _warning(values: NDArray[np.float64]) -> str | None:
+def _warning(values: Floats) -> str | None:
     if len(values) > 1 and values.min() == values.max():
         return "never changes"
     if len(values) < 10 or values.min() <= 0:

@@ -21,7 +21,7 @@ _MEANINGS = {
     "sampled": f"{_AT}(?:sampled|sampling|collected|collection|taken|drawn|probenahme|[取采]样){_AT}"
     f"|{_WHEN}+(?:of)?sample|sample{_WHEN}+",
     "reported": f"{_AT}(?:results?)?(?:reported|reporting|authori[sz](?:ed|ation)|approved|approval|"
-    f"released|completed|validated|reviewed|entered|available|analy[sz]ed|freigabe|报告|审核){_AT}"
+    f"released|completed|validated|reviewed|entered|available|analy[sz]ed|freigabe|报告|审核|化验|检验){_AT}"
     f"|(?:report|result|release|entry|analysis){_WHEN}+|{_WHEN}+(?:of)?(?:report|result)",
     "time": f"(?:local|utc|event|iptrend|t)?{_WHEN}+(?:string|utc|local|s|ms)?|t|ts|epoch(?:s|ms)?|data",
     "tag": "(?:tag|var|variable|point|item|signal|sensor)(?:name|id|path)?|name|messstelle|位号|变量|тег",
@@ -38,19 +38,20 @@ _MEANINGS = {
     "sample": "(?:lab|lims)?sample(?:id|no|nr|number|code)?|(?:lab|lims)(?:id|no|number)|"
     "proben?(?:nr|nummer|id)?|样品(?:编?号)?",
     "point": "sampl(?:e|ing)(?:point|location)|location|stream|probenahmestelle|[取采]样点",
-    "counter": r"index|idx|row(?:id|no|number)?|no|nr|id|unnamed\d+|序号",
+    "counter": "index|idx|row(?:id|no|number)?|no|nr|id|序号|样本编号",
     "withdrawn": "withdrawn",
 }
 _PATTERNS = {meaning: re.compile(words) for meaning, words in _MEANINGS.items()}
 TIMES = ("sampled", "reported", "time")
-STARTS = re.compile(f"(?:period|interval)?{_AT}(?:start|begin|from|beginn|von|开始){_AT}")
-ENDS = re.compile(f"(?:period|interval)?{_AT}(?:end|stop|to|until|ende|bis|结束){_AT}")
+PERIOD_END = re.compile(r"(?i)(?<![a-z])(?:ende?|stop|to|until|bis|fin)(?:date|time|zeit)?(?![a-z])|结束")
+_PARTS = "year jahr 年|month monat 月|day tag 日|hour stunde 时|minute 分|second sekunde 秒"
+TIME_PARTS = {word: words.split()[0] for words in _PARTS.split("|") for word in words.split()}
 
 
 @lru_cache(maxsize=4096)
 def meaning(heading: str) -> str:
     """What a column with this heading holds, or "" for an ordinary tag."""
-    word = key(re.sub(r"[(\[].*[)\]]$", "", heading[:80]))
+    word = key(re.sub(r"[(\[].*[)\]]$|(?<=[a-z]{3})\.\d+$", "", heading[:80]))
     return next((name for name, pattern in _PATTERNS.items() if pattern.fullmatch(word)), "")
 
 
@@ -60,12 +61,10 @@ def is_timing(heading: str) -> bool:
 
 
 def split_heading(heading: str) -> tuple[str, str]:
-    """A heading such as `TI101 Time` or `TI101.Quality` as the tag and what the column holds of it."""
+    """A heading such as `TI101 Time` or `TI101.Value` as the tag and what the column holds of it."""
     if whole := meaning(heading):
         return "", whole
-    found = re.fullmatch(
-        r"(?i)(.+?)[ ._:-]+(time(?:stamp)?|date ?time|value ?y?|quality|status)", heading[:300]
-    )
+    found = re.fullmatch(r"(?i)(.+?)[ ._:-]+(time(?:stamp)?|date ?time|value ?y?)", heading[:300])
     return (found[1], meaning(found[2])) if found else (heading, "")
 
 
@@ -92,13 +91,11 @@ def is_lost_state(text: str) -> bool:
     return key(text) != "shutdown" and means_no_value(text) and not _FAULTY_STATES.fullmatch(key(text))
 
 
-CUT_SHORT = "resizetoshowallvalues"
-TOTAL = re.compile(
-    "(?:grand)?totals?|sum|summe|average|avg|mean|min(?:imum)?|max(?:imum)?|count|合计|平均值?"
-)
+TOTAL = re.compile("(?:grand)?totals?|sum(?:me)?|average|avg|mean|(?:min|max)(?:imum)?|count|合计|平均值?")
 TRUTH = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0}
-GOOD = re.compile("good.*|ok|normal|valid|true|gut|好|良好|正常")
+GOOD = re.compile("good.*|ok|normal|valid|true|gut|bon(?:ne)?|buen[oa]|хорош.*|好|良好|正常")
 NOT_GOOD = re.compile("bad.*|uncertain.*|questionable|suspect|invalid|false|schlecht|坏")
+LOOP_SIGNAL = re.compile("r?sp|sv|set.*|soll.*|op|out(?:put)?|mv|mode|auto|man(?:ual)?|run.*|设定值?")
 VOID = re.compile(
     "cancel.*|reject.*|void.*|invalid.*|withdrawn|deleted|bad.*|x|storniert|ungültig|作废|取消|"
     "incomplete|pending|inprogress|(?:un|not)(?:authori[sz]ed|approved|received)"
@@ -116,14 +113,9 @@ GOOD_CODES = [
     ("statuscode", "", (0,)),  # OPC UA
 ]
 
-SENTINELS = (
-    *(
-        sign * nines
-        for nines in (999, 9999, 99999, 999999, 999.9, 999.99, 9999.9, 9999.99)
-        for sign in (1, -1)
-    ),
-    *(-200, -999.25, 32767, -32767, -32768, 65535, 2147483647, -2147483648),
-)
+_NINES = (999, 9999, 99999, 999999, 999.9, 999.99, 9999.9, 9999.99)
+_ENDS_OF_RANGES = (32767, -32767, -32768, 65535, 2147483647, -2147483648)
+SENTINELS = (*(sign * nines for nines in _NINES for sign in (1, -1)), -200, -999.25, *_ENDS_OF_RANGES)
 
 UNIT = re.compile(
     r"(?i)-|.*[%°℃℉].*|\S{1,6}/\S{1,6}|deg ?[cfk]|[cfkmtvasgl]|[kmh]?pa[ag]?|m?bar[ag]?|psi[ag]?|pp[mb][vw]?|"
@@ -142,11 +134,5 @@ ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "mez": 1, "mesz":
 ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 # Between them, these zones repeat the hours that nearly all plants' clocks repeat.
-SHIFTING_ZONES = (
-    "Europe/Berlin",
-    "Europe/London",
-    "Europe/Helsinki",
-    "America/New_York",
-    "America/Santiago",
-    "Australia/Sydney",
-)
+SHIFTING_ZONES = ["Europe/Berlin", "Europe/London", "Europe/Helsinki"]
+SHIFTING_ZONES += ["America/New_York", "America/Santiago", "Australia/Sydney"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from softsense.arrays import Ints
 from softsense.clock import Clock
 from softsense.engine.fitted import FittedSensor
 from softsense.errors import SettingsError, SoftSenseError
-from softsense.plantdata import Sources, read_export
+from softsense.plantdata import Sources, check_settings_used, read_plant
 from softsense.progress import Progress, silent
 from softsense.sensor import explain
 from softsense.sensor.driver import EngineDriver
@@ -238,6 +239,14 @@ class SoftSensor:
             self._job.check_complete()
             process = self._job.process
         lab = self._job.lab if lab is None else lab
-        rows = read_export(process, self.reading, role="process")
-        results = None if lab is None else read_export(lab, self.reading, role="lab")
+        rows, results = read_plant(process, lab, self.reading, self.settings.target)
+        if saved is None and _are_files(process) and (lab is None or _are_files(lab)):
+            # A setting may have done its work on tables that were read before, or on a model's first files.
+            stored = self._model_file.reading.reasons_if_unused() if self._model_file else ()
+            check_settings_used([rows] if results is None else [rows, results], exempt=stored)
         return prepare(rows, results, self.settings, saved)
+
+
+def _are_files(sources: Sources) -> bool:
+    listed = sources if isinstance(sources, list | tuple) else [sources]
+    return all(isinstance(source, str | PathLike) for source in listed)

@@ -4,6 +4,7 @@ import glob
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,10 @@ from softsense.settings.sensor import SensorSettings
 from softsense.settings.serving import ServeSettings
 
 MAX_BYTES = 16 * 2**20
+_MOST_DOTS = 20  # The memory that the TOML parser needs grows with the square of the dots in a key.
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{_MOST_DOTS + 1}}}")
+_HIDDEN_CHARACTER = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")
 
 
 def _files(value: object) -> object:
@@ -125,7 +130,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         # JSON's rule for telling UTF-8 from UTF-16, with or without a mark, serves for any such text.
         text = data.decode(json.detect_encoding(data))
-        return tomllib.loads(text)
+        if not (deep := _DEEP_KEY.search(text)):
+            return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -133,11 +139,23 @@ def _read_toml(path: Path) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         lines = re.split(r"\r?\n", text)
         quoted = f" in {lines[int(place[1]) - 1][:80]!r}" if place else ""  # shows hidden characters
+        if place and (hidden := _HIDDEN_CHARACTER.match(lines[int(place[1]) - 1], _column(error) - 1)):
+            raise SettingsError(
+                f"{path}, line {place[1]}: there is a {unicodedata.name(hidden[0]).lower()}{quoted}, as "
+                "text copied from a web page or a document may have. Type an ordinary space in its place."
+            ) from None
         raise SettingsError(
             f"{path} is not valid TOML: {error}{quoted}. Put text in straight quotes, "
             'as in lab_delay = "4h", '
             "and Windows paths in single ones, as in lab = 'C:\\exports\\lab.csv'."
         ) from None
+    line = text.count("\n", 0, deep.end()) + 1
+    raise SettingsError(f"{path}, line {line}: a key has over {_MOST_DOTS} dots, and no setting has so many.")
+
+
+def _column(error: Exception) -> int:
+    found = re.search(r"column (\d+)", str(error))
+    return int(found[1]) if found else 1
 
 
 def _anchor(value: Any, folder: Path) -> Any:

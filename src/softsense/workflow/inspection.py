@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from softsense.errors import DataError
@@ -46,16 +47,20 @@ class Inspection:
 
 def inspect(job: Job) -> Inspection:
     """Read and summarise the files of `job`, which needs no target."""
-    from softsense.plantdata import read_export, summarise
+    from softsense.plantdata import check_settings_used, read_export, summarise
 
+    target = job.target or ""
     if job.lab:
-        process = [read_export(job.process, job.read, role="process")] if job.process else []
-        lab = [read_export(job.lab, job.read, role="lab")]
+        process = [read_export(job.process, job.read, role="process", target=target)] if job.process else []
+        lab = [read_export(job.lab, job.read, role="lab", target=target)]
         exports = process + lab
     else:
         exports = _read_unsorted(job)
+        if workbooks := [file for export in exports for file in export.lab_files]:
+            exports.append(read_export(workbooks, job.read, role="lab", target=target))
         lab = [export for export in exports if export.layout.startswith("lab")]
         process = [export for export in exports if not export.layout.startswith("lab")]
+    check_settings_used(exports)
     return Inspection(job, process, lab, [summarise(export) for export in exports])
 
 
@@ -63,19 +68,20 @@ def _read_unsorted(job: Job) -> list[Export]:
     """Read files that may be of either kind: as one export if they share tags, or else one for each set."""
     from softsense.plantdata import read_export
 
+    read = partial(read_export, settings=job.read, target=job.target or "")
     if len(job.process) == 1:
-        return [read_export(job.process, job.read)]
+        return [read(job.process)]
     try:
-        separate = [read_export(path, job.read) for path in job.process]
+        separate = [read(path) for path in job.process]
     except DataError:  # A file of one day may need the others to show whether the day or the month is first.
-        return [read_export(job.process, job.read)]
+        return [read(job.process)]
     if not any(set(export.table).isdisjoint(separate[0].table) for export in separate):
-        return [read_export(job.process, job.read)]
+        return [read(job.process)]
 
     by_tags: dict[frozenset[str], list[Export]] = {}
     for export in separate:
         by_tags.setdefault(frozenset(export.table), []).append(export)
     return [
-        read_export([export.files[0] for export in group], job.read) if len(group) > 1 else group[0]
+        read([export.files[0] for export in group]) if len(group) > 1 else group[0]
         for group in by_tags.values()
     ]

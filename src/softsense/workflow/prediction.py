@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from softsense.atomic import check_kind, check_outputs
 from softsense.progress import Progress, silent
-from softsense.settings.config import Job
+from softsense.settings.config import Job, load_config
 
 if TYPE_CHECKING:
     from softsense.sensor import Replay
@@ -43,12 +43,16 @@ def predict(
     check_kind(out, ".csv")
     progress = progress or silent
     progress(0.0, "Reading")
-    from softsense.plantdata import write_csv
+    from softsense.plantdata import check_settings_used, read_plant, write_csv
     from softsense.sensor import SoftSensor
 
     sensor = SoftSensor.load(model)
+    earlier = sensor.reading.reasons_if_unused() | load_config(config_file).read.reasons_if_unused()
     sensor.reading = sensor.reading.model_copy(update=job.read.model_dump(exclude_unset=True))
-    replay = sensor.replay(job.process, job.lab, progress=progress)
+    process, lab = read_plant(job.process, job.lab, sensor.reading, sensor.settings.target)
+    # The model's and the config's settings were made for earlier files, and these need not call for them.
+    check_settings_used([process] if lab is None else [process, lab], exempt=earlier)
+    replay = sensor.replay(process, lab, progress=progress)
     progress(1.0, "Writing")
     write_csv(replay.estimates.loc[:, "estimate":"reason"], out)
     return _summarise(replay)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Floats
 from softsense.plantdata.cells.text import as_text, factorize
 from softsense.plantdata.vocabulary import TRUTH, key, means_no_value
 
 _POINT = r"(?:\d+|[1-9]\d{0,2}(?:[, '’]\d{3})+)(?:\.\d*)?|\.\d+"
 _COMMA = r"(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d*)?|,\d+"
 _AMBIGUOUS = r"[1-9]\d{0,2}[.,]\d{3}"
+_GROUPED = r"[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:,\d{3})+)"
 _NUMBER = (
     rf"^(?P<limit>[<>≤≥]?)=? ?(?P<sign>[-+−(]?)(?P<digits>{_POINT}|{_COMMA})(?P<power>(?:[eE][-+]?\d+)?)"
     r"(?P<after>[-)]?)(?P<unit>(?: ?[%°]\S{0,6}| [^\d\s.,:-]\S{0,9})?)$"
@@ -24,18 +26,11 @@ _NUMBER = (
 NUMBER = re.compile(_NUMBER)
 
 
-class AmbiguousNumberError(Exception):
-    """Raised for a cell such as 1,234 when nothing shows which mark is the decimal mark."""
-
-    def __init__(self, row: int) -> None:
-        self.row = row
-
-
 def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell can only be read with, but for a rare slip."""
+    """The decimal marks that the cells show, but for a rare slip. Damaged numbers look like 1.234.567."""
     marks: Counter[str] = Counter()
     for cell in cells:
-        if (found := NUMBER.match(cell)) and not re.fullmatch(_AMBIGUOUS, found["digits"]):
+        if (found := NUMBER.match(cell)) and not re.fullmatch(_GROUPED, found["digits"]):
             point, comma = (re.fullmatch(form, found["digits"]) for form in (_POINT, _COMMA))
             if not (point and comma):
                 marks["." if point else ","] += 1
@@ -44,40 +39,33 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 @dataclass
 class ParsedNumbers:
-    """A column read as numbers. `texts[codes[i]]` is what row `odd[i]` holds in place of a plain number."""
+    """A column read as numbers. Where `codes[row]` is not -1, that row holds `texts[codes[row]]` instead."""
 
-    numbers: NDArray[np.float64]
-    odd: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
-    codes: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
-    texts: list[str] = field(default_factory=list)
+    numbers: Floats
+    codes: NDArray[np.signedinteger]
+    texts: list[str]
     unit: str = ""
+    ambiguous: int | None = None
+    """The first row with a number such as 1,234, if no decimal mark was given."""
 
     def reasons(self) -> Counter[str]:
         """How often each text stands in place of a number. An empty cell is ""."""
-        return Counter(dict(zip(self.texts, np.bincount(self.codes, minlength=len(self.texts)), strict=True)))
+        counts = np.bincount(self.codes[self.codes >= 0])
+        return Counter({self.texts[code]: int(counts[code]) for code in np.flatnonzero(counts)})
 
     def holds_states(self) -> bool:
         """Whether this is a text tag, rather than numbers with some status text among them."""
-        if not (states := [n for text, n in self.reasons().items() if n and not _is_reading(text)]):
+        if not (states := [n for text, n in self.reasons().items() if not _is_reading(text)]):
             return False
         numbers = self.numbers[~np.isnan(self.numbers)]
         return bool(sum(states) > len(numbers) and len(states) >= len(np.unique(numbers)))
 
-    def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+    def where(self, test: Callable[[str], object]) -> Flags:
         """The rows that hold, in place of a number, a text that passes the test."""
-        rows = np.zeros(len(self.numbers), bool)
-        rows[self.odd] = np.array([bool(test(text)) for text in self.texts], bool)[self.codes]
-        return rows
+        return np.array([*map(test, self.texts), False], bool).take(self.codes)
 
-    def empty(self) -> NDArray[np.bool_]:
+    def empty(self) -> Flags:
         return self.where(lambda text: not text)
-
-    def take(self, rows: NDArray[np.intp]) -> "ParsedNumbers":
-        """The cells of some rows, given in rising order."""
-        places = np.minimum(np.searchsorted(self.odd, rows), len(self.odd) - 1)
-        hit = np.flatnonzero(self.odd[places] == rows) if len(self.odd) else places[:0]
-        used, codes = np.unique(self.codes[places[hit]], return_inverse=True)
-        return ParsedNumbers(self.numbers[rows], hit, codes, [self.texts[code] for code in used], self.unit)
 
 
 def _is_reading(text: str) -> bool:
@@ -89,29 +77,29 @@ def read_numbers(column: Any, mark: str | None) -> ParsedNumbers:
     """Read every cell that is a number. `mark` settles those that could be read two ways, like 1,234."""
     if not pa.types.is_string(column.type):
         numbers = np.require(column.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
-        odd = np.flatnonzero(~np.isfinite(numbers))
-        codes = np.isinf(numbers[odd]).astype(np.intp)
+        odd, by_row = np.flatnonzero(~np.isfinite(numbers)), np.full(len(numbers), -1, np.int8)
+        by_row[odd] = np.isinf(numbers[odd])
         numbers[odd] = np.nan
-        return ParsedNumbers(numbers, odd, codes, ["", "infinite"])
+        return ParsedNumbers(numbers, by_row, ["", "infinite"])
     text = as_text(column)
     numbers = _plain_numbers(text, mark)
     odd = np.flatnonzero(~np.isfinite(numbers))
     coded = text.take(odd).dictionary_encode()
     codes = coded.indices.to_numpy()
-    try:
-        values, ordinary, unit = _spelled_numbers(coded.dictionary, mark)
-    except AmbiguousNumberError as ambiguous:
-        raise AmbiguousNumberError(odd[np.argmax(codes == ambiguous.row)]) from None
+    values, ordinary, two_ways, unit = _spelled_numbers(coded.dictionary, mark)
+    ambiguous = next(iter(odd[two_ways[codes]]), None) if mark is None else None
     numbers[odd] = values[codes]
     keep = ~ordinary[codes]
     codes, texts = factorize(coded.dictionary.take(codes[keep]))
     truths = np.array([TRUTH.get(key(text), np.nan) for text in texts])[codes]
     odd, known = odd[keep], ~np.isnan(truths)
     numbers[odd[known]] = truths[known]
-    return ParsedNumbers(numbers, odd[~known], codes[~known], texts, unit)
+    by_row = np.full(len(numbers), -1, np.min_scalar_type(-1 - len(texts)))
+    by_row[odd[~known]] = codes[~known]
+    return ParsedNumbers(numbers, by_row, texts, unit, ambiguous)
 
 
-def _plain_numbers(text: Any, mark: str | None) -> NDArray[np.float64]:
+def _plain_numbers(text: Any, mark: str | None) -> Floats:
     """The quick way, for cells made only of digits, signs and the decimal mark. Others are left as NaN."""
     _, bounds, data = text.buffers()
     offsets = np.frombuffer(bounds, np.int32)[text.offset : text.offset + len(text) + 1]
@@ -131,18 +119,16 @@ def _plain_numbers(text: Any, mark: str | None) -> NDArray[np.float64]:
         return np.full(len(text), np.nan)
 
 
-def _spelled_numbers(texts: Any, mark: str | None) -> tuple[NDArray[np.float64], NDArray[np.bool_], str]:
-    """Numbers with thousands marks, limits or units; which of them need no remark; and their unit."""
+def _spelled_numbers(texts: Any, mark: str | None) -> tuple[Floats, Flags, Flags, str]:
+    """Numbers with thousands marks, limits or units; which need no remark; which are ambiguous; the unit."""
     texts = pc.utf8_trim(pc.utf8_normalize(texts, "NFKC"), ' \t\r\n\0"')
     found = pc.extract_regex(texts, _NUMBER)
     limit, sign, digits, power, after, unit = (pc.fill_null(part, "") for part in found.flatten())
 
-    def fits(cells: Any, form: str) -> NDArray[np.bool_]:
+    def fits(cells: Any, form: str) -> Flags:
         return np.asarray(pc.match_substring_regex(cells, f"^(?:{form})$"))
 
     comma = fits(digits, _COMMA) if mark == "," else ~fits(digits, _POINT)
-    if mark is None and (doubtful := fits(digits, _AMBIGUOUS)).any():
-        raise AmbiguousNumberError(int(doubtful.argmax()))
     pointless = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
     bare = pc.replace_substring_regex(pc.if_else(comma, pointless, digits), "[, '’]", "")
     spelled = pc.if_else(found.is_valid(), pc.binary_join_element_wise(bare, power, ""), "nan")
@@ -156,4 +142,5 @@ def _spelled_numbers(texts: Any, mark: str | None) -> tuple[NDArray[np.float64],
     units = pc.unique(pc.utf8_trim_whitespace(unit.filter(pc.not_equal(unit, "")))).to_pylist()
     if len(units) > 1:
         values[~fits(unit, "")] = np.nan
-    return values, ~np.isnan(values) & fits(limit, ""), units[0] if len(units) == 1 else ""
+    ordinary = ~np.isnan(values) & fits(limit, "")
+    return values, ordinary, fits(digits, _AMBIGUOUS), units[0] if len(units) == 1 else ""

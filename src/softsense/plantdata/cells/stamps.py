@@ -1,7 +1,7 @@
 """Cells to times. The order of day and month is left open here, to be settled for whole columns."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, tzinfo
 from functools import lru_cache
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Floats
 from softsense.clock import SECOND, Ticks
 from softsense.plantdata.cells.text import as_text, tidy
 from softsense.plantdata.vocabulary import MONTHS, ZONE_HOURS
@@ -23,21 +23,22 @@ DAY = 24 * HOUR
 ORDERS = ("day first", "month first", "year first")
 
 # A timestamp is cut at its first colon. Each half repeats often, and is read only once.
-_WORD, _GAP = (
-    r"[^\W\d_年月日]{3,9}",
-    r"(?:st|nd|rd|th)?(?:[-/.年月] ?|,? |(?<=\d)(?=[a-z]{3})|(?<=[a-z])(?=\d))",
-)
+_WORD = r"[^\W\d_年月日]{3,9}"
+_GAP = r"(?:st|nd|rd|th)?(?:[-/.年月] ?|,? |(?<=\d)(?=[a-z]{3})|(?<=[a-z])(?=\d))"
 _DATE_AND_HOUR = re.compile(
     rf"'?(?:{_WORD}\.?,? )??(?:(\d{{1,4}}|{_WORD}){_GAP}(\d{{1,2}}|{_WORD}){_GAP}(\d{{4}}|\d\d?)[日.]?"
     r"|(\d{4})(\d\d)(\d\d))"
-    r"(?:(?:,? |t|_| - |(?<=\d{8}))(上午|下午)? ?(\d\d?)(?:[.h]?(\d\d)(?:\.?(\d\d))?)? ?([ap]m)?)?"
+    r"(?:(?:,? |t|_| - |(?<=\d{8}))([上下]午)? ?(\d\d?)"
+    r"(?:[.h时]?(\d\d)(?:[.分]?(\d\d))?)?[时分秒]? ?([ap]m)?)?"
 )
 _MINUTE_AND_ZONE = (
     r"^(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,:](?P<part>\d{1,9})\d*)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?$"
 )
-TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|[-+][\d:]+)?")
+TIME_OF_DAY = re.compile(r"(?i)(?:[上下]午)?\d\d?:\d\d(?::[\d.,]+)? ?(?:[ap]m)? ?(?:z|[-+][\d:]+)?")
+DOTTED_TIME = re.compile(r"(?:[01]?\d|2[0-4])(?:\.[0-5]\d\.|h)[0-5]\d")
+_FIRST_DAY, _LAST_DAY, _DAY_OF_1970 = 29_000, 73_000, 25_569  # Excel's day numbers, from 1980 to 2100
 
 
 @dataclass(frozen=True)
@@ -51,28 +52,30 @@ class ParsedTimes:
     zone: tzinfo | None = None
     """Set where the times are in UTC, and are to be shown in this zone."""
     epoch: bool = False
-    date_only: NDArray[np.bool_] | None = None
+    date_only: Flags | None = None
     """The rows that give a date and no time of day."""
-    explicit: NDArray[np.bool_] | None = None
+    explicit: Flags | None = None
     """The rows whose date reads the same under every order by its very spelling."""
 
-    def at(self, clock: "ParsedTimes") -> "ParsedTimes":
-        """These dates at the times of day of another column. A date left blank continues the one above."""
-        time = clock.by_order[""]
-        by_order = {}
+    def at(self, clock: "ParsedTimes", start: Ticks | None) -> "ParsedTimes | None":
+        """These dates at the times of day of another column. A date left blank continues the one above.
+
+        A time of day before its row's `start` is on the next day. If most are, they are no ends of periods.
+        """
+        time, by_order = clock.by_order[""], {}
+        early = np.zeros(len(time), bool) if start is None else time % DAY < start % DAY
         for order, days in self.by_order.items():
             days = days[np.maximum.accumulate(np.where(days != NO_TIME, np.arange(len(days)), 0))]
-            by_order[order] = np.where((days == NO_TIME) | (time == NO_TIME), NO_TIME, days + time)
-        return replace(self, by_order=by_order, offsets=clock.offsets, date_only=None)
+            known = (days != NO_TIME) & (time != NO_TIME)
+            by_order[order] = np.where(known, days + time + np.where(early, DAY, 0), NO_TIME)
+        return ParsedTimes(by_order, clock.offsets, explicit=self.explicit) if early.mean() < 0.4 else None
 
 
 @lru_cache(maxsize=4096)
 def _days(first: str, second: str, third: str) -> tuple[bool, tuple[int, ...]] | None:
     """Whether a date's order is explicit, and its midnight under each of ORDERS."""
-    numbers = [
-        int(x) if x.isdecimal() else MONTHS.get(x[:4], MONTHS.get(x[:3])) for x in (first, second, third)
-    ]
-    a, b, c = numbers
+    fields = first, second, third
+    a, b, c = (int(x) if x.isdecimal() else MONTHS.get(x[:4], MONTHS.get(x[:3])) for x in fields)
     if a is None or b is None or c is None or len(first) + len(third) < 3:
         return None
     if explicit := len(first) > 2 or not second.isdecimal():
@@ -92,9 +95,12 @@ def _midnight(year: int, month: int, day: int) -> int:
     return days.days * DAY
 
 
-def _date_and_hour(text: str) -> tuple[int, ...]:
+def _date_and_hour(text: str, day_numbers: bool = True) -> tuple[int, ...]:
     """Midnight under each order; whether the order is explicit; the hour, its half of the day, the rest."""
-    found = _DATE_AND_HOUR.fullmatch(tidy(text[:80]).casefold().strip('"'))
+    found = _DATE_AND_HOUR.fullmatch(text := tidy(text[:80]).casefold().strip('"'))
+    if day_numbers and re.fullmatch(r"\d{5}(?:[.,]\d*)?", text) and _FIRST_DAY < int(text[:5]) < _LAST_DAY:
+        day, rest = divmod(round((float(text.replace(",", ".")) - _DAY_OF_1970) * 86_400) * SECOND, DAY)
+        return day * DAY, day * DAY, day * DAY, 1, 0 if rest else -1, 0, rest
     days = found and _days(*(found.group(1, 2, 3) if found[1] else found.group(4, 5, 6)))
     if not found or not days or int(found[9] or 0) > 59 or int(found[10] or 0) > 59:
         return NO_TIME, NO_TIME, NO_TIME, 0, -1, 0, 0
@@ -106,14 +112,13 @@ def _date_and_hour(text: str) -> tuple[int, ...]:
 def is_date(cell: str) -> bool:
     """Whether a cell has the look of a date, even if its minutes or zone turn out to be unreadable."""
     head, _, tail = cell.partition(":")
-    timelike = re.fullmatch(
-        r"(?i)\d*(?::\d+(?:[.,:]\d+)?)?(?: ?[a-z+-][\w+:/.-]*)?(?: [a-z+-][\w+:/.-]*)?", tail
-    )
-    return bool(timelike) and any(day != NO_TIME for day in _date_and_hour(head)[:3])
+    word = r"[a-z+-][\w+:/.-]*"
+    timelike = re.fullmatch(rf"(?i)\d*(?::\d+(?:[.,:]\d+)?)?(?: ?{word})?(?: {word})?", tail)
+    return bool(timelike) and any(day != NO_TIME for day in _date_and_hour(head, day_numbers=False)[:3])
 
 
 def from_text(column: Any) -> ParsedTimes:
-    """Read dates, with or without a time of day and a zone."""
+    """Read dates, with or without a time of day and a zone. Excel's day numbers may stand among them."""
     text = as_text(column)
     halves = pc.split_pattern(pc.binary_join_element_wise(text, "", ":"), ":", max_splits=1)
     heads, tails = (pc.list_element(halves, side).dictionary_encode() for side in (0, 1))
@@ -160,6 +165,18 @@ def from_clock(column: Any) -> ParsedTimes:
     return from_text(pc.if_else(pc.equal(text, ""), "", pc.binary_join_element_wise("1970-01-01", text, " ")))
 
 
+def from_hours(numbers: Floats, *, fractions: bool) -> ParsedTimes | None:
+    """Read numbers as times of day: `fractions` of a day, as in a spreadsheet, or 18.5, 18.30 or 1830."""
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or known.min() < 0 or (top := known.max()) > 2400:
+        return None
+    whole, minutes = np.divmod((numbers * (100 if top <= 24 else 1)).round(), 100)
+    decimal = np.nanmax(minutes) >= 60 or (top <= 24 and not (known % 0.5).any())
+    hours = 24 * numbers if top <= 1 and fractions else numbers if decimal else whole + minutes / 60
+    ticks = np.where(np.isnan(hours), NO_TIME, np.nan_to_num(hours * 3600).round().astype(np.int64) * SECOND)
+    return ParsedTimes({"": ticks}) if np.nanmax(hours) <= 24 else None
+
+
 def from_typed(column: Any, *, dates: bool = False, epoch: bool = False) -> ParsedTimes:
     """Take a column that a table already holds as times, which may have been made from dates or epochs."""
     index = pd.DatetimeIndex(column.to_pandas())
@@ -170,7 +187,7 @@ def from_typed(column: Any, *, dates: bool = False, epoch: bool = False) -> Pars
     return ParsedTimes({"": ticks}, zone=index.tz, epoch=epoch and index.tz is None, date_only=bare)
 
 
-def from_numbers(numbers: NDArray[np.float64]) -> ParsedTimes | None:
+def from_numbers(numbers: Floats) -> ParsedTimes | None:
     """Read Excel's day counts, epoch times or digits such as 20240315. None if the numbers are no clock."""
     known = ~np.isnan(numbers)
     if not known.any():
@@ -180,19 +197,14 @@ def from_numbers(numbers: NDArray[np.float64]) -> ParsedTimes | None:
         digits = from_text(pa.array(np.where(known & (abs(numbers) < 1e15), numbers, 0).astype(np.int64)))
         if (digits.by_order[""][known] != NO_TIME).mean() > 0.9:
             return digits
-    if serial := low > 29_000 and high < 73_000 and high - low < 15_000:  # 1980 to 2100
-        seconds = (numbers - 25_569) * 86_400
+    if serial := low > _FIRST_DAY and high < _LAST_DAY and high - low < 15_000:
+        seconds = (numbers - _DAY_OF_1970) * 86_400
     elif scales := [10**n for n in (0, 3, 6, 9) if low > 3e8 * 10**n and high < 4e9 * 10**n]:
         seconds = numbers / scales[0]
     else:
         return None
     seconds = np.clip(np.where(known, seconds, 0), -5e9, 7e9)
     # Five decimals of a day miss the second by a little. Rows less than a second apart need their fractions.
-    whole = serial and len(np.unique(seconds.round())) == len(np.unique(seconds))
-    ticks = (
-        seconds.round().astype(np.int64) * SECOND
-        if whole
-        else (seconds * 1e3).round().astype(np.int64) * 10**6
-    )
-    ticks = np.where(known, ticks, NO_TIME)
+    per_second = 1 if serial and len(np.unique(seconds.round())) == len(np.unique(seconds)) else 1000
+    ticks = np.where(known, (seconds * per_second).round().astype(np.int64) * (SECOND // per_second), NO_TIME)
     return ParsedTimes({"": ticks}, epoch=not serial, date_only=ticks % DAY == 0 if serial else None)

@@ -1,5 +1,6 @@
 """A column's cells as text."""
 
+import re
 import unicodedata
 from collections import Counter
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from softsense.arrays import Ints
 from softsense.plantdata.vocabulary import is_lost_state, means_no_value
 
 
@@ -17,24 +19,23 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").replace("\ufeff", "").split())
 
 
+def tidy_heading(text: str) -> str:
+    """A heading without what programs add: the name that pandas gives to a blank, or a leading ' or #."""
+    return tidy(re.sub(r"Unnamed: \d+(?:_level_\d+)?|^'(?=[-=+@])|^#(?=\w)", "", tidy(text)))
+
+
 def as_text(column: Any) -> Any:
     """Any column as one array of text, with "" for an empty cell."""
     text = pc.fill_null(column.cast(pa.string()), "")
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:
+def factorize(column: Any) -> tuple[Ints, list[str]]:
     """A column's distinct texts, and for each row the place of its text among them."""
     coded = as_text(column).dictionary_encode()
     places: dict[str, int] = {}
     merged = [places.setdefault(tidy(text), len(places)) for text in coded.dictionary.to_pylist()]
     return np.array(merged, np.intp)[coded.indices.to_numpy()], list(places)
-
-
-def words(column: Any) -> NDArray[np.object_]:
-    """A column's tidied text."""
-    codes, texts = factorize(column)
-    return np.array(texts, object)[codes]
 
 
 def some_cells(column: Any, size: int = 60) -> list[str]:

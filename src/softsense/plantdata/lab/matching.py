@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from softsense.arrays import Flags
 from softsense.errors import DataError
 from softsense.names import find_name, fold
 from softsense.plantdata.export import Export
@@ -78,9 +78,8 @@ def _check_not_renamed(table: pd.DataFrame, name: str, components: list[str], wh
 def _lost_its_hours(times: pd.DatetimeIndex, assumed_time: str) -> bool:
     """Taken as they stand, each day's samples would correct one another, and only the last be used."""
     repeated = times.value_counts() > 1
-    return bool(
-        repeated.sum() > max(2, len(repeated) / 2) and (times.strftime("%H:%M") == assumed_time).all()
-    )
+    on_most_days = repeated.sum() > max(2, len(repeated) / 2)
+    return bool(on_most_days and (times.strftime("%H:%M") == assumed_time).all())
 
 
 def align_lab(process: Export, lab: Export, must_overlap: bool = True) -> Export:
@@ -123,7 +122,7 @@ def _check_hours(table: pd.DataFrame, process: pd.DatetimeIndex, where: str) -> 
         )
 
 
-def _at_midnight(times: pd.DatetimeIndex) -> NDArray[np.bool_]:
+def _at_midnight(times: pd.DatetimeIndex) -> Flags:
     wall = times.tz_localize(None)
     return np.asarray(wall == wall.normalize())
 
@@ -133,9 +132,7 @@ def _in_zone_of(process: pd.DataFrame, lab: pd.DataFrame, one: str, other: str) 
     ours, theirs = (table.index.tz is not None or "epoch" in table.attrs for table in (process, lab))
     if ours != theirs:
         has, lacks, setting = (one, other, "lab_timezone") if ours else (other, one, "timezone")
-        zoned = (
-            "have a time zone" if process.index.tz or lab.index.tz else "are epoch times, which count in UTC"
-        )
+        zoned = "have a time zone" if process.index.tz or lab.index.tz else "are epoch times, in UTC"
         raise DataError(
             f"The times in {has} {zoned}, and those in {lacks} name no zone. "
             f"Name the zone of the latter with `{setting}`, such as Europe/Berlin or UTC."

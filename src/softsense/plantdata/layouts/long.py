@@ -1,23 +1,21 @@
 """Long tables: a row for each value, with its tag, its time and perhaps its quality."""
 
-from collections.abc import Callable
+import re
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from softsense.arrays import Ints
 from softsense.clock import Ticks
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.stamps import NO_TIME
 from softsense.plantdata.cells.text import factorize, some_cells
-from softsense.plantdata.export import ReadLog
-from softsense.plantdata.layouts.quality import bad_quality, is_quality, without
+from softsense.plantdata.layouts.quality import bad_quality, is_quality
 from softsense.plantdata.layouts.values import TagGroup, read_columns, tag_values
 from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
 from softsense.plantdata.times.column import TimeColumn
 from softsense.plantdata.vocabulary import key
-from softsense.settings.reading import ReadSettings
 
 
 def _long_columns(sheet: Sheet, ticks: Ticks) -> tuple[SheetColumn, SheetColumn] | None:
@@ -27,71 +25,52 @@ def _long_columns(sheet: Sheet, ticks: Ticks) -> tuple[SheetColumn, SheetColumn]
         return names, values
     if len(sheet.columns) > 6:
         return None
-    rest = [
-        c
-        for c in sheet.columns
-        if c is names or (c.meaning in ("", "result", "value") and some_cells(c.cells))
-    ]
-    texts = [c for c in rest if set(c.kinds()) <= {"t"} and not is_quality(c)]
-    numbers = [c for c in rest if "n" in c.kinds()]
-    if len(texts) != 1 or len(numbers) != 1 or texts[0] is numbers[0]:
+    rest = [c for c in sheet.columns if c is names or c.meaning in ("", "result", "value")]
+    rest = [c for c in rest if some_cells(c.cells) and not is_quality(sheet, c)]
+    texts, numbers = ([column for column in rest if column.kind() == letter] for letter in "tn")
+    if len(texts) != 1 or len(numbers) != 1:
         return None
+    if all(re.fullmatch(r"[012]?\d\D+[0-5]\d(?:\D+\d\d)?\D*", cell) for cell in some_cells(texts[0].cells)):
+        return None  # times of day that were not recognised
     # Without the headings to say so, a text tag beside one number looks the same, but for its times.
-    known = ticks[ticks != NO_TIME]
     pairs = pd.MultiIndex.from_arrays([ticks, factorize(texts[0].cells)[0]])[ticks != NO_TIME]
-    shared = pairs.nunique() >= 1.2 * len(np.unique(known))
+    shared = pairs.nunique() >= 1.2 * len(np.unique(ticks[ticks != NO_TIME]))
     return (texts[0], numbers[0]) if names is texts[0] or shared else None
 
 
-def read_long(
-    sheet: Sheet, time: TimeColumn, ticks: Ticks, settings: ReadSettings, log: ReadLog, *, lab: bool
-) -> list[TagGroup]:
+def read_long(time: TimeColumn, ticks: Ticks, *, lab: bool) -> list[TagGroup]:
     """A group for each tag of a long table. Empty for any other layout."""
+    sheet, log = time.sheet, time.sheet.log
     if not (found := _long_columns(sheet, ticks)):
         return []
     names, values = found
     headings = [column.heading for column in (time.column, *sheet.columns)]
-    codes, tags = factorize(names.cells)
-    order = np.argsort(codes.astype(np.uint16) if len(tags) < 2**16 else codes, kind="stable")
-    order = order[ticks[order] != NO_TIME]
-    used, starts = np.unique(codes[order], return_index=True)
-    limits.check(sheet.name, f"different names in {names.name!r}", len(used), limits.COLUMNS)
-    spellings: dict[str, list[NDArray[np.intp]]] = {}
-    for code, rows in zip(used, np.split(order, starts[1:]), strict=False):
-        spellings.setdefault(log.tag(tags[code]), []).append(rows)
-    log.drop(values.name, "no tag name", sum(map(len, spellings.pop("", []))))
-    values.heading = "value"  # its text is kept, since any of the tags may be a text tag
-    (parsed,) = read_columns(sheet, [values], settings, log)
-    log.drop(
-        "(no tag)", "no time", (~parsed.empty() & (ticks == NO_TIME) & np.array(tags, bool)[codes]).sum()
-    )
-    qualities = [
-        c
-        for c in sheet.columns
-        if c.meaning == "quality" or (not c.heading and c is not values and is_quality(c))
-    ]
-    quality = None if lab else max(qualities, key=lambda c: key(c.heading) == "opcquality", default=None)
-    filled = ~np.isnan(parsed.numbers) & (ticks != NO_TIME)
-    reasons = bad_quality(sheet, quality, headings, filled, settings) if quality else None
-    units, descriptions = (_texts(sheet.column_for(what)) for what in ("unit", "description"))
-    groups = []
-    for tag, parts in spellings.items():
-        rows = np.sort(np.concatenate(parts))
-        measured = rows[filled[rows]]
-        for unit in units(measured) or [parsed.unit if len(measured) else ""]:
-            log.describe(tag, unit, next(iter(descriptions(measured)), ""))
-        own = tag_values(tag, parsed, values, rows, log)
-        groups.append(
-            TagGroup(rows, {tag: own if reasons is None else without(tag, own, reasons[rows], log)})
-        )
-    if not groups:
+    codes, spellings = factorize(names.cells)
+    limits.check(sheet.name, f"different names in {names.name!r}", len(spellings), limits.COLUMNS)
+    timed = np.flatnonzero(ticks != NO_TIME)
+    numbers_of_tags, tags = pd.factorize(np.array([log.tag(name) for name in spellings], object))
+    groups = pd.Series(timed).groupby(numbers_of_tags[codes[timed]]).indices
+    rows_of = {tags[number]: timed[rows] for number, rows in groups.items()}
+    log.drop(values.name, "no tag name", len(rows_of.pop("", ())))
+    if not rows_of:
         raise DataError(f"{sheet.name} has no row with a time, a name in {names.name!r} and a value.")
-    return groups
+    others = [] if lab else [column for column in sheet.columns if column not in found]
+    qualities = [c for c in others if c.meaning == "quality" or (not c.meaning and is_quality(sheet, c))]
+    values.heading = "value"  # its text is kept, since any of the tags may be a text tag
+    (parsed,) = read_columns(sheet, [values])
+    named = np.array(spellings, bool)[codes]
+    log.drop("(no tag)", "no time", (~parsed.empty() & (ticks == NO_TIME) & named).sum())
+    numbers = np.where(ticks == NO_TIME, np.nan, parsed.numbers)
+    if quality := max(qualities, key=lambda c: (key(c.heading) == "opcquality", c.meaning), default=None):
+        values.bad_quality = bad_quality(sheet, quality, headings, numbers)
+    labels = {what: factorize(c.cells) for what in ("unit", "description") if (c := sheet.column_for(what))}
 
+    def distinct(what: str, rows: Ints) -> list[str]:
+        label, texts = labels.get(what, (None, []))
+        return [] if label is None else [texts[i] for i in pd.unique(label[rows]) if texts[i]]
 
-def _texts(column: SheetColumn | None) -> Callable[[NDArray[np.intp]], list[str]]:
-    """A way to look up the distinct texts that a column, if there is one, has in some rows."""
-    if column is None:
-        return lambda rows: []
-    codes, texts = factorize(column.cells)
-    return lambda rows: [texts[code] for code in pd.unique(codes[rows]) if texts[code]]
+    for tag, rows in rows_of.items():
+        measured = rows[~np.isnan(numbers[rows])]
+        for unit in distinct("unit", measured) or [parsed.unit if len(measured) else ""]:
+            log.describe(tag, unit, next(iter(distinct("description", measured)), ""))
+    return [TagGroup(own, {tag: tag_values(tag, values, parsed, own, log)}) for tag, own in rows_of.items()]

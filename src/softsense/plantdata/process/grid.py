@@ -34,14 +34,8 @@ def is_regular(ticks: Ticks) -> bool:
     return len(ticks) < 3 or bool((np.diff(ticks) == usual_step(ticks)).mean() >= 0.9)
 
 
-def hold(
-    tags: Mapping[str, TagReadings],
-    from_wide: Set[str],
-    wanted: str | None,
-    repeated_hour: Ticks,
-    log: ReadLog,
-) -> pd.DataFrame:
-    """A table of the tags, indexed by ticks. The times in `repeated_hour` are kept as rows."""
+def hold(tags: Mapping[str, TagReadings], from_wide: Set[str], kept: Ticks, log: ReadLog) -> pd.DataFrame:
+    """A table of the tags, indexed by ticks. The times in `kept` are rows too, even if off the grid."""
     times = np.sort(pd.unique(np.concatenate([ticks for ticks, _ in tags.values()])))
     # One tag may rest for long. A day without any value means a stopped historian or a missing file.
     longest_gap = max(DAY, 10 * usual_step(times)) if len(times) > 2 else DAY
@@ -54,16 +48,14 @@ def hold(
         )
     counts = [len(ticks) for ticks, _ in tags.values()]
     in_step = np.median(counts) >= 0.9 * len(times) and (len(tags) > 1 or is_regular(times))
-    if wanted is None and in_step:
+    if (wanted := log.use("grid")) is None and in_step:
         rows = times
     else:
         step = max(round(seconds(wanted) * SECOND), 10**6) if wanted else _step(tags, times)
         origin = 0 if wanted or (np.diff(times) % step).any() else int(times[0])
-        rows = np.union1d(_grid(starts, ends, step, origin), repeated_hour)
-        log.notes.append(
-            f"Tags stored on change were held at their last values on a grid of {spell(step / SECOND)}."
-        )
-    limits.check("The joined table", "cells", len(rows) * len(tags), limits.CELLS, "Give a longer `grid`")
+        rows = np.union1d(_grid(starts, ends, step, origin, len(times)), kept)
+        log.notes.append(f"Tags stored on change were held on a grid of {spell(step / SECOND)}.")
+    limits.check_spread("The joined table", len(rows) * len(tags), sum(counts), "Give a longer `grid`")
     since = starts[np.searchsorted(starts, rows, "right") - 1]
     columns = {}
     for tag, (ticks, values) in tags.items():
@@ -73,17 +65,14 @@ def hold(
         if tag in from_wide and len(ticks) > 2 and is_regular(ticks):
             known &= rows - ticks[last] < 2 * usual_step(ticks)
         columns[tag] = np.where(known, values[last], np.nan)
-    return pd.DataFrame(columns, index=rows)
+    return pd.DataFrame(columns, index=rows, copy=False)
 
 
 def _step(tags: Mapping[str, TagReadings], times: Ticks) -> int:
     """The historian's scan rate, if the stamps show one, or else a round step near the fastest tag's."""
-    typical = [usual_step(ticks) for ticks, _ in tags.values()]
     # A tag that was stored a few times in quick succession does not set the pace for a year.
     busiest = max(len(ticks) for ticks, _ in tags.values())
-    fastest = min(
-        step for step, (ticks, _) in zip(typical, tags.values(), strict=True) if 10 * len(ticks) >= busiest
-    )
+    fastest = min(usual_step(ticks) for ticks, _ in tags.values() if 10 * len(ticks) >= busiest)
     fastest = min(fastest, DAY) if np.isfinite(fastest) else min(usual_step(times), DAY)
     scan = int(np.gcd.reduce(np.diff(times))) if len(times) > 1 else 0
     if scan >= min(fastest / 4, 60 * SECOND):
@@ -91,12 +80,12 @@ def _step(tags: Mapping[str, TagReadings], times: Ticks) -> int:
     return int(_STEPS[max(np.searchsorted(_STEPS, 1.1 * fastest, "right") - 1, 0)])
 
 
-def _grid(starts: Ticks, ends: Ticks, step: int, origin: int) -> Ticks:
+def _grid(starts: Ticks, ends: Ticks, step: int, origin: int, stored: int) -> Ticks:
     """Times `step` apart, from each start until its end has been passed."""
     first, last = -((origin % step - starts) // step), -((origin % step - ends) // step)
+    free = limits.FREE_ROWS if step >= SECOND else 0
+    most = min(limits.GRID_ROWS, max(limits.GRID_FINENESS * stored, free))
     length = int((last - first + 1).sum())
-    limits.check(
-        f"A grid of {spell(step / SECOND)}", "rows", length, limits.GRID_ROWS, "Give a longer `grid`"
-    )
+    limits.check(f"A grid of {spell(step / SECOND)}", "rows", length, most, "Give a longer `grid`")
     counts: Ticks = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
     return counts * step + origin % step

@@ -1,50 +1,56 @@
 """The parts of every file and sheet, joined into one table."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from softsense.errors import DataError
 from softsense.plantdata import limits
 from softsense.plantdata.cells.stamps import HOUR
 from softsense.plantdata.conversions import notice_conversions
 from softsense.plantdata.export import ReadLog, first_three
-from softsense.plantdata.layouts.sentinels import clear_sentinels, cleared
+from softsense.plantdata.layouts.values import clear_sentinels, cleared
 from softsense.plantdata.process import grid
 from softsense.plantdata.process.grid import SLOW
 from softsense.plantdata.process.ordering import HistoryPart, put_in_order
 from softsense.plantdata.times.zones import as_index, common_zone
 from softsense.plantdata.vocabulary import meaning
-from softsense.settings.reading import ReadSettings
 
 
-def join(parts: list[HistoryPart], settings: ReadSettings, log: ReadLog) -> pd.DataFrame:
+def join(parts: list[HistoryPart], log: ReadLog) -> pd.DataFrame:
     """One row per time, in order. Where parts overlap, the later one counts."""
-    zone = common_zone({part.where: part.zone for part in parts}, settings.timezone, "timezone")
-    repeated_hour = put_in_order(parts, settings.timezone, log)
+    zone = common_zone({part.where: part.zone for part in parts}, log.use("timezone"), "timezone")
+    repeated_hour = put_in_order(parts, log)
     _check_no_conflict(parts)
-    notice_conversions(_by_file(parts).items(), log)
-    names = list(dict.fromkeys(tag for part in parts for tag in part.group.values))
+    files: dict[str, dict[str, Any]] = {}
+    for part in parts:
+        files.setdefault(part.where, {}).update(part.values)
+    notice_conversions(files, log)
+    names = list(dict.fromkeys(tag for part in parts for tag in part.values))
     readings: dict[str, list[grid.TagReadings]] = {}
     wide = []
     for part in parts:
-        for tag in _on_change(part, parts, settings):
-            stored = ~part.group.empty.get(tag, np.zeros(len(part.ticks), bool)) | part.on_change
+        for tag in _on_change(part, parts, log):
+            stored = ~part.empty.get(tag, np.zeros(len(part.ticks), bool)) | part.on_change
             if stored.any():
-                readings.setdefault(tag, []).append((part.ticks[stored], part.group.values.pop(tag)[stored]))
-        if part.group.values:
-            wide.append(pd.DataFrame(part.group.values, index=part.ticks, copy=False))
-    table = cleared(_stack(wide, log), settings.sentinels, log) if wide else pd.DataFrame()
+                readings.setdefault(tag, []).append((part.ticks[stored], part.values.pop(tag)[stored]))
+        if part.values:
+            wide.append(pd.DataFrame(part.values, index=part.ticks, copy=False))
+    table = cleared(_stack(wide, log), log) if wide else pd.DataFrame()
     if readings:
-        tags = {tag: _merge(tag, series, settings, log) for tag, series in readings.items()}
+        merged = {tag: _merge(tag, series, log) for tag, series in readings.items()}
+        tags = {tag: (ticks, clear_sentinels(tag, values, log)) for tag, (ticks, values) in merged.items()}
         on_change = {tag for part in parts if part.on_change for tag in part.names}
-        held = grid.hold(tags, tags.keys() - on_change, settings.grid, repeated_hour, log)
+        held = grid.hold(tags, tags.keys() - on_change, repeated_hour, log)
         for tag in {tag for part in parts if part.cut_short for tag in part.names} & tags.keys():
             held[tag] = held[tag].where(held.index <= tags[tag][0][-1])
         table = _beside(held, table.dropna(how="all"), log) if wide else held
+    if changed := +log.overwritten:
+        log.notes.append(
+            f"{changed.total():,} value(s) differ from a later one for the same time, which was kept "
+            f"({first_three([tag for tag, _ in changed.most_common()])})."
+        )
     table = table.reindex(columns=names)
     return table.set_axis(as_index(table.index.to_numpy(np.int64), zone))
 
@@ -55,18 +61,11 @@ def _beside(held: pd.DataFrame, wide: pd.DataFrame, log: ReadLog) -> pd.DataFram
     return _stack([held.reindex(held.index.union(wide.index), method="ffill", tolerance=reach), wide], log)
 
 
-def _by_file(parts: list[HistoryPart]) -> dict[str, dict[str, Any]]:
-    files: dict[str, dict[str, Any]] = {}
-    for part in parts:
-        files.setdefault(part.where, {}).update(part.group.values)
-    return files
-
-
 def _check_no_conflict(parts: list[HistoryPart]) -> None:
     """Files that give one name to different things, such as two units' `Value`, must not be merged."""
     latest: dict[str, HistoryPart] = {}
     for part in sorted(parts, key=lambda part: int(part.ticks[0])):
-        for tag in part.group.values:
+        for tag in part.values:
             if (other := latest.get(tag)) and _in_conflict(tag, other, part):
                 raise DataError(
                     f"{other.where} and {part.where} cover the same times with different values, and both "
@@ -83,26 +82,23 @@ def _in_conflict(tag: str, one: HistoryPart, other: HistoryPart) -> bool:
     _, here, there = np.intersect1d(one.ticks, other.ticks, return_indices=True)
     if not len(here):
         return meaning(tag) == "value"
-    ours, theirs = one.group.values[tag][here], other.group.values[tag][there]
+    ours, theirs = one.values[tag][here], other.values[tag][there]
     if ours.dtype != float or theirs.dtype != float or not (both := ~np.isnan(ours + theirs)).any():
         return False
     # A second export of one tag may be rounded otherwise, or have a few values mended.
-    alike = np.isclose(
-        ours[both], theirs[both], rtol=1e-3, atol=0.1 * np.ptp(np.quantile(ours[both], [0.1, 0.9]))
-    )
-    return bool(alike.mean() < 0.5)
+    spread = np.ptp(np.quantile(ours[both], [0.1, 0.9]))
+    return bool(np.isclose(ours[both], theirs[both], rtol=1e-3, atol=0.1 * spread).mean() < 0.5)
 
 
-def _on_change(part: HistoryPart, parts: list[HistoryPart], settings: ReadSettings) -> list[str]:
+def _on_change(part: HistoryPart, parts: list[HistoryPart], log: ReadLog) -> list[str]:
     """The tags of a part that are unchanged between their readings, as opposed to being missing there."""
-    values, empty = part.group.values, part.group.empty
-    if part.on_change or settings.grid:
+    values, empty = part.values, part.empty
+    if part.on_change or log.settings.grid:
         return list(values)
+    staggered = False
     if len(values) > 1 and len(empty) == len(values) and not grid.is_regular(part.ticks):
         filled = ~np.all(list(empty.values()), axis=0)
-        staggered = all(blank[filled].mean() > 0.25 for blank in empty.values()) if filled.any() else False
-    else:
-        staggered = False
+        staggered = filled.any() and all(blank[filled].mean() > 0.25 for blank in empty.values())
     if not staggered and not any(_out_of_step(part, other) for other in parts if other is not part):
         return []
     stored = {tag: part.ticks[~empty[tag]] if tag in empty else part.ticks for tag in values}
@@ -118,49 +114,31 @@ def _out_of_step(part: HistoryPart, other: HistoryPart) -> bool:
     return len(np.intersect1d(ours, theirs)) < 0.9 * max(len(ours), len(theirs))
 
 
-def _merge(
-    tag: str, series: list[grid.TagReadings], settings: ReadSettings, log: ReadLog
-) -> grid.TagReadings:
-    """One tag's readings from every file, the last at each time."""
+def _merge(tag: str, series: list[grid.TagReadings], log: ReadLog) -> grid.TagReadings:
+    """One tag's readings from every file, in order, with the last at each time."""
     ticks, values = (np.concatenate(side) for side in zip(*series, strict=True))
-    order = np.argsort(ticks, kind="stable")
-    last = order[np.diff(ticks[order], append=np.iinfo(np.int64).max // 2) != 0]
-    log.drop(tag, "repeated time", len(ticks) - len(last))
-    values = values[last]
-    if values.dtype == float:
-        values = clear_sentinels(tag, values, settings.sentinels, log)
-    return ticks[last], values
+    if not (ticks[1:] > ticks[:-1]).all():
+        order = np.argsort(ticks, kind="stable")
+        ticks, values = ticks[order], values[order]
+        last = np.r_[ticks[1:] != ticks[:-1], True]
+        replaced, later = values[~last], values[last][np.searchsorted(ticks[last], ticks[~last])]
+        log.drop(tag, "repeated time", len(replaced))
+        log.overwritten[tag] += int(((replaced != later) & ~pd.isna(replaced)).sum())
+        ticks, values = ticks[last], values[last]
+    return ticks, values
 
 
 def _stack(tables: list[pd.DataFrame], log: ReadLog) -> pd.DataFrame:
     """Tables one after another, with each tag's last value at each time."""
-    width = len({tag for table in tables for tag in table})
-    limits.check_shape("The joined table", max(map(len, tables)), width)
     if len(tables) == 1 and tables[0].index.is_unique:
         return tables[0]
     index = np.unique(np.concatenate([table.index for table in tables]))
-    limits.check_shape("The joined table", len(index), width)
-    columns: dict[str, NDArray[Any]] = {}
-    changed: Counter[str] = Counter()
-    for table in tables:
-        rows = np.searchsorted(index, table.index)
-        for tag, column in table.items():
-            known = column.notna().to_numpy()
-            values, at = column.to_numpy()[known], rows[known]
-            if tag not in columns:
-                columns[tag] = np.full(len(index), np.nan)
-            if values.dtype != float and len(values):
-                columns[tag] = columns[tag].astype(object)
-            last = np.diff(at, append=-1) != 0
-            before = columns[tag][at[last]]
-            columns[tag][at[last]] = values[last]
-            again = ~pd.isna(before)
-            log.drop(tag, "repeated time", again.sum() + (~last).sum())
-            changed[tag] += (before[again] != values[last][again]).sum() + (columns[tag][at] != values).sum()
-    if changed := +changed:
-        most = first_three([tag for tag, _ in changed.most_common()])
-        log.notes.append(
-            f"{changed.total():,} value(s) differ from a later one for the same time, which was kept "
-            f"({most})."
-        )
+    tags = dict.fromkeys(tag for table in tables for tag in table)
+    limits.check_spread("The joined table", len(index) * len(tags), sum(table.size for table in tables))
+    columns = {}
+    for tag in tags:
+        own = [table[tag].dropna() for table in tables if tag in table]
+        ticks, values = _merge(tag, [(one.index.to_numpy(), one.to_numpy()) for one in own], log)
+        columns[tag] = np.full(len(index), np.nan, values.dtype if len(values) else float)
+        columns[tag][np.searchsorted(index, ticks)] = values
     return pd.DataFrame(columns, index=index, copy=False)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import tzinfo
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from softsense.arrays import Flags, Ints
 from softsense.clock import SECOND, Ticks
 from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import DAY
 from softsense.plantdata.export import ReadLog
-from softsense.plantdata.layouts.values import TagGroup
 from softsense.plantdata.process.grid import SLOW
 from softsense.plantdata.times.zones import in_second_run, localize, oldest_first
 
@@ -23,29 +24,30 @@ class HistoryPart:
     where: str
     ticks: Ticks
     zone: tzinfo | None
-    group: TagGroup
+    values: dict[str, NDArray[Any]]
+    empty: dict[str, Flags]
     on_change: bool
     cut_short: bool
     """Whether the export ended early, so that later on its tags are unknown and not unchanged."""
 
     def __post_init__(self) -> None:
-        self.names = set(self.group.values)
+        self.names = set(self.values)
 
-    def take(self, rows: NDArray[np.intp]) -> None:
+    def take(self, rows: Ints) -> None:
         if len(rows) < len(self.ticks) or (np.diff(rows) < 0).any():
             self.ticks = self.ticks[rows]
-            self.group.values = {tag: values[rows] for tag, values in self.group.values.items()}
-            self.group.empty = {tag: empty[rows] for tag, empty in self.group.empty.items()}
+            self.values = {tag: values[rows] for tag, values in self.values.items()}
+            self.empty = {tag: empty[rows] for tag, empty in self.empty.items()}
 
 
-def put_in_order(parts: list[HistoryPart], zone: str | None, log: ReadLog) -> Ticks:
+def put_in_order(parts: list[HistoryPart], log: ReadLog) -> Ticks:
     """Sort each part by its true times. Returns the times given to repeated hours of an unknown zone."""
     sheets: dict[str, list[HistoryPart]] = {}
     for part in parts:
         part.take(oldest_first(part.ticks))
         if part.zone is None:
             sheets.setdefault(part.where, []).append(part)
-    repeated_hour = [np.zeros(0, np.int64)]
+    zone, repeated_hour = log.settings.timezone, [np.zeros(0, np.int64)]
     for where, together in sheets.items():  # together, so that a sheet's tags stay in step
         second = np.concatenate([in_second_run(part.ticks, zone) for part in together])
         if zone or second.any():
@@ -65,13 +67,14 @@ def put_in_order(parts: list[HistoryPart], zone: str | None, log: ReadLog) -> Ti
 
 def _separate_shared_times(part: HistoryPart, coarse: bool, log: ReadLog) -> None:
     """Where different rows share a stamp as a rule, it is the stamps that are too coarse: keep every row."""
-    table = pd.DataFrame(part.group.values, index=part.ticks, copy=False)
+    table = pd.DataFrame(part.values, index=part.ticks, copy=False)
     stamps = len(np.unique(part.ticks))
     for tag in [] if part.on_change else table.select_dtypes(exclude=float):
         if pd.MultiIndex.from_arrays([part.ticks, table[tag]]).nunique() >= 1.5 * stamps > 3:
             raise DataError(
-                f"{part.where}: rows share their times and differ in {tag!r}. If that column names the "
-                "tag, head it 'tag' and the values 'value'. If it names a line, export one at a time."
+                f"{part.where}: rows share their times and differ in {tag!r}. If that column holds times "
+                "of day, give `time_format`. If it names the tag, head it 'tag' and the values 'value'. "
+                "If it names a line, export one at a time."
             )
     # Results hours apart that share a time are repeats or corrections, and must keep it.
     if not coarse or ((part.ticks % DAY).any() and np.median(np.diff(_spread(part.ticks))) > SLOW):

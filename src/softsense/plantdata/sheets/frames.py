@@ -1,5 +1,6 @@
 """Sheets from cells that already have types: pandas tables, Parquet files and a workbook's values."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -12,9 +13,9 @@ from python_calamine import CellError
 
 from softsense.errors import DataError
 from softsense.plantdata import limits
-from softsense.plantdata.cells.text import tidy
+from softsense.plantdata.cells.text import tidy_heading
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.sheets.sheet import Sheet, SheetColumn
-from softsense.plantdata.vocabulary import meaning
 
 
 def cell_text(cell: object) -> str:
@@ -23,7 +24,7 @@ def cell_text(cell: object) -> str:
         return cell
     if isinstance(cell, float):
         text = "" if cell != cell else repr(float(cell)).removesuffix(".0")
-        return text + "0" * (text[-4:-3] == "." and "e" not in text)  # 1.234 might pass for a thousand
+        return f"{text}0" if re.search(r"\.\d{3}$", text) else text  # 1.234 might pass for a thousand
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
@@ -39,25 +40,25 @@ def from_values(values: Sequence[object]) -> Any:
     return pa.array([cell_text(value).encode(errors="replace") for value in values], pa.string())
 
 
-def from_pandas(table: pd.DataFrame, name: str) -> Sheet:
+def from_pandas(table: pd.DataFrame, name: str, log: ReadLog) -> Sheet:
     """A pandas table as a sheet. An index that is more than row numbers becomes its first column."""
+    if table.empty and (log.role != "lab" or table.columns.empty):
+        raise DataError(f"{name} is empty.")
     limits.check_shape(name, *table.shape)
+    log.mixed_units |= table.attrs.get("mixed_units", {})
+    if "unread_reports" in table.attrs:
+        log.open_points.add("unread_reports")
     index = table.index.to_timestamp() if isinstance(table.index, pd.PeriodIndex) else table.index
     numbered = pd.api.types.is_integer_dtype(index) and not index.hasnans and (index < 10**8).all()
     levels = [] if numbered else [index.get_level_values(level) for level in range(index.nlevels)]
-    columns = [SheetColumn(_index_heading(level), -1, _from_series(level)) for level in levels]
+    headings = [str(level.name or ("time" if level.dtype.kind in "fM" else "index")) for level in levels]
+    columns = [SheetColumn(text, -1, _from_series(own)) for text, own in zip(headings, levels, strict=True)]
     for place, (heading, series) in enumerate(table.items()):
         parts = heading if isinstance(heading, tuple) else (heading,)
-        text = "" if isinstance(table.columns, pd.RangeIndex) else tidy(" ".join(map(str, parts)))
+        text = "" if isinstance(table.columns, pd.RangeIndex) else tidy_heading(" ".join(map(str, parts)))
         columns.append(SheetColumn(text, place, _from_series(series)))
     rows = index.astype(np.int64) if numbered else None
-    return Sheet(name, columns, lambda row: f"row {row}", from_pandas=True, rows=rows, attrs=table.attrs)
-
-
-def _index_heading(level: pd.Index) -> str:
-    if isinstance(level, pd.DatetimeIndex):
-        return str(level.name) if meaning(str(level.name)) == "sampled" else "time"
-    return str(level.name or ("time" if level.dtype.kind == "f" else "index"))
+    return Sheet(name, columns, lambda row: f"row {row}", log, rows=rows, attrs=table.attrs)
 
 
 def _from_series(series: Any) -> Any:
@@ -72,16 +73,16 @@ def _from_series(series: Any) -> Any:
     return pa.chunked_array([from_values(series.tolist())])
 
 
-def read_parquet(path: Path) -> Sheet:
+def read_parquet(path: Path, log: ReadLog) -> Sheet:
     from pyarrow import parquet
 
+    log.formats.append("Parquet")
     try:
         with parquet.ParquetFile(path) as file:
             groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
             limits.check_shape(str(path), sum(group.num_rows for group in groups), file.metadata.num_columns)
-            limits.check(
-                str(path), "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES
-            )
+            unpacked = sum(group.total_byte_size for group in groups)
+            limits.check(str(path), "bytes unpacked", unpacked, limits.FILE_BYTES)
             table = file.read()
         table.validate(full=True)
         frame = table.to_pandas()
@@ -89,6 +90,6 @@ def read_parquet(path: Path) -> Sheet:
         raise
     except (ValueError, KeyError, TypeError) as error:  # from the description that pandas left in it
         raise DataError(f"{path} is a damaged Parquet file ({error}). Export it again.") from None
-    sheet = from_pandas(frame, str(path))
-    sheet.rows = None
+    sheet = from_pandas(frame, str(path), log)
+    sheet.rows = None if sheet.rows is None else pd.RangeIndex(len(frame))
     return sheet

@@ -1,13 +1,16 @@
 """Where a table begins, and which of the rows above it hold its names, units and descriptions."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from functools import partial, reduce
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any
 
 from softsense.errors import DataError
-from softsense.plantdata.cells.text import tidy
+from softsense.plantdata.cells.text import tidy, tidy_heading
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.sheets.sheet import Sheet, SheetColumn, kind
 from softsense.plantdata.vocabulary import TIMES, UNIT, key, meaning
 
@@ -15,7 +18,7 @@ TextRow = Sequence[str]
 HEAD_ROWS = 400
 
 
-@dataclass(frozen=True)
+@dataclass
 class Header:
     """The rows above the data. Lists are empty where a file has no such row."""
 
@@ -34,57 +37,80 @@ def _shape(row: TextRow) -> str:
     return "" if row and row[0].startswith("# ") and len(row[0]) > 2 else "".join(map(kind, row))
 
 
-def find_header(rows: Sequence[TextRow]) -> Header:
-    """Read the first rows of a sheet. Where none of them is data, `start` is their number."""
-    rows = rows[:40] if _starts_soon(rows) else rows
-    shapes = [_shape(row) for row in rows]
-    start, body = _find_data(rows, shapes)
-    if not body:
-        return Header(start)
-    used = {place for shape in body for place, letter in enumerate(shape) if letter != " "}
-    clock = body[0].find("d")
-    filled = [i for i in range(start) if shapes[i].strip()]
-    above = {i: [tidy(cell) for cell in rows[i]] for i in filled if "d" not in shapes[i]}
+def find_header(rows: Sequence[TextRow], given: Sequence[int] = (), first: int = 1) -> Header:
+    """Read the first rows of a sheet. Where none of them is data, `start` is their number.
+
+    `given` are the rows of names, where the user has said. They count from `first`, as the user sees them.
+    """
+    if given:
+        named = [list(map(tidy_heading, row)) for n, row in enumerate(rows, first) if n in given]
+        below = [list(map(tidy, row)) for row in rows[max(*given, first - 1) - first + 1 :]]
+        details = list(takewhile(lambda row: not {"n", "d"} & set(_shape(row)), below))
+        names = reduce(partial(_joined, always=True), named) if named else ()
+        return Header(len(rows) - len(below) + len(details), names, *_units_and_descriptions(details))
+    usual = _usual_shape(rows)
+    end = next((i for i, row in enumerate(rows) if _is_data(row, usual)), len(rows))
+    if end == len(rows):
+        return Header(end)
+    shapes = [_shape(row) for row in rows[: end + 20]]
+    used = {place for shape in [*shapes[end:], usual] for place, letter in enumerate(shape) if letter != " "}
+    clock = shapes[end].find("d")
+    filled = [i for i in range(end) if any(map(tidy_heading, rows[i])) and shapes[i].strip()]
+    above = {i: list(map(tidy_heading, rows[i])) for i in filled if "d" not in shapes[i]}
     fit = {i: _fit(row, clock, used) for i, row in above.items()}
     candidates = [i for i in above if 2 * fit[i][1] >= len(used) - (clock >= 0 and len(used) > 2)]
-    across = any(
-        a.count("d") > 2 and "d" not in b and b.count("n") > 2 for a, b in pairwise(shapes[: start + 2])
-    )
-    if not candidates:
-        return Header(start, skipped=len(filled), across=across)
+    across = any(a.count("d") > 2 < b.count("n") and "d" not in b for a, b in pairwise(shapes[: end + 2]))
     # Of rows that fit alike, a title is set apart or wordy, and descriptions follow the names.
-    apart = max((i for i in range(max(candidates)) if not shapes[i].strip()), default=-1)
+    apart = max((i for i in range(max(candidates, default=0)) if not shapes[i].strip()), default=-1)
     wordy = {i: sum(" " in cell for cell in above[i]) for i in candidates}
-    best = max(candidates, key=lambda i: (*fit[i], i > apart, -wordy[i], i if fit[i][3] else -i))
-    below = [row for i, row in above.items() if i > best and not _is_numeric(shapes[i])]
-    while start > best + 1 and "n" in shapes[start - 1] and above.get(start - 1, [""])[0][:1].isdecimal():
-        start -= 1  # a first row with a mistyped time is data all the same
-    skipped = sum(i < start for i in filled) - 1 - min(len(below), 2)
-    names = _qualified(above[best], above.get(best - 1, []))
-    return Header(start, names, *_units_and_descriptions(below), skipped, across)
+    best = max(candidates, key=lambda i: (*fit[i], i > apart, -wordy[i], i if fit[i][3] else -i), default=-1)
+    start = next((i for i in filled if i > best and _is_poor_data(rows[i], clock)), end)
+    if not candidates:
+        return Header(start, skipped=sum(i < start for i in filled), across=across)
+    # Two rows name the columns together if that tells more of them apart than one row does.
+    names, lower = above[best], best
+    for i in (best, best - 1):
+        if sum(map(bool, above.get(i, []))) > 1 and any(row := above.get(i + 1, [])) and not _is_units(row):
+            both = _joined(above[i], row)
+            if "n" not in shapes[i + 1] and _distinct(both, used - {clock}) > _distinct(
+                names, used - {clock}
+            ):
+                names, lower = both, i + 1
+    below = [row for i, row in above.items() if lower < i < start and not _is_numeric(shapes[i])]
+    units, descriptions = _units_and_descriptions(below)
+    two_rows = names is not above[best]
+    skipped = sum(i < start for i in filled) - 1 - two_rows - min(len(below), 2)
+    return Header(start, names, units, descriptions or (above[lower] if two_rows else ()), skipped, across)
 
 
-def _find_data(rows: Sequence[TextRow], shapes: list[str]) -> tuple[int, list[str]]:
-    """The first row of data, and the shapes of all such rows."""
-    dated = sum("d" in shape for shape in shapes)
-    if dated and 2 * dated >= sum("n" in shape for shape in shapes[len(shapes) // 2 :]):
-        data = ["d" in shape for shape in shapes]
-    else:
-        data = [
-            _is_numeric(shape) or (set(shape) == {"s"} and any(map(key, row)))
-            for row, shape in zip(rows, shapes, strict=True)
-        ]
-        if len(rows) > 1 and len(rows[0]) > 2 and list(rows[0]) == list(map(str, range(len(rows[0])))):
-            data[0] = False  # the names that pandas gives to columns that have none
-    start = next(
-        (i for i in range(len(rows)) if data[i] and not _is_detail(i, rows, shapes, data)), len(rows)
-    )
-    return start, list(compress(shapes[start:], data[start:]))
+def _usual_shape(rows: Sequence[TextRow]) -> str:
+    """The commonest shape of the later rows. Where most of those with numbers have dates, it has one too."""
+    shapes = list(filter(str.strip, map(_shape, rows[::-1][:40])))
+    numeric = [shape for shape in shapes[: len(shapes) // 2 + 1] if "n" in shape]
+    dated = [shape for shape in shapes if "d" in shape]
+    body = dated if dated and 2 * len(dated) >= len(numeric) else numeric
+    return max(body or shapes, key=lambda shape: ("n" in shape, body.count(shape)), default="")
+
+
+def _is_data(row: TextRow, usual: str) -> bool:
+    """Whether a row has its dates and numbers where the usual row has, unlike `Exported, 15-Mar-24`."""
+    pairs = Counter(map("".join, zip(_shape(row), usual, strict=False)))
+    if "d" in usual:
+        return pairs["dd"] > 0 and ("n" not in usual or pairs["nn"] + pairs["n "] > 0)
+    counts_columns = len(row) > 2 and list(row) == list(map(str, range(len(row))))  # as pandas names them
+    return pairs["nn"] + pairs["n "] + pairs["dn"] > pairs["tn"] and not counts_columns
+
+
+def _is_poor_data(row: TextRow, clock: int) -> bool:
+    """Whether a row just below the names is data all the same, with a mistyped time or only bad values."""
+    if clock < 0:
+        return _is_numeric(shape := _shape(row)) or (set(shape) == {"s"} and any(map(key, row)))
+    return clock < len(row) and (kind(row[clock]) == "d" or bool(re.match(r"\s*\d.*\d", row[clock])))
 
 
 def _units_and_descriptions(rows: list[list[str]]) -> tuple[TextRow, TextRow]:
-    units = next((row for row in rows if _is_units(row)), [])
-    others = [row for row in rows if row is not units]
+    units = next((row for row in rows if any(row) and _is_units(row)), [])
+    others = [row for row in rows if any(row) and row is not units]
     if not units and others and max(map(len, others[-1][1:]), default=0) <= 8:
         units = others.pop()
     if units and all(re.search(r"\w ?[(\[].+[)\]]$", cell) for cell in units[1:] if cell):
@@ -93,39 +119,8 @@ def _units_and_descriptions(rows: list[list[str]]) -> tuple[TextRow, TextRow]:
     return units, others[0] if others else ()
 
 
-def _starts_soon(rows: Sequence[TextRow]) -> bool:
-    """Whether the data is well under way by row 40, so that the rows after it need no look."""
-    return (
-        len(rows) > 40
-        and "n" in _shape(rows[-1])
-        and _shape(rows[20]) == _shape(rows[39]) == _shape(rows[-1])
-    )
-
-
 def _is_numeric(shape: str) -> bool:
     return "n" in shape and (shape.count("n") >= shape.count("t") or shape.count("n") > 1 or shape[0] == "n")
-
-
-def _is_detail(i: int, rows: Sequence[TextRow], shapes: list[str], data: list[bool]) -> bool:
-    """Whether a row that looks like data is a detail above the header, like `Start, 15-Mar-24`."""
-    filled = shapes[i].replace(" ", "")
-    if filled[0] in "dn" and "n" in filled[1:]:
-        return False
-    for row, shape in zip(rows[:i], shapes, strict=False):
-        if (
-            "d" not in shape
-            and len(shape.replace(" ", "")) > 1
-            and any(meaning(tidy(c)) in TIMES for c in row)
-        ):
-            return False
-    last = max(j for j in range(len(rows)) if data[j])
-    widths = [
-        shapes[j].count("t")
-        for j in range(i + 1, min(last, i + 60))
-        if not data[j] and rows[j] not in rows[:i]
-    ]
-    least = 1 if len(filled) <= 2 else len(filled) + ("n" in filled)
-    return tidy(rows[i][0]).endswith(":") or max(widths, default=0) >= least
 
 
 def _is_units(row: TextRow) -> bool:
@@ -146,32 +141,37 @@ def _fit(row: TextRow, clock: int, used: set[int]) -> tuple[bool, float, bool, b
     return not aside, names, meaning(label) in (*TIMES, "tag"), bool(label)
 
 
-def _qualified(names: TextRow, above: TextRow) -> list[str]:
-    """The names, with the tag above each where they only say Time, Value, Time, Value."""
-    names = [re.sub(r"^'(?=[-=+@])|^#(?=\w)", "", name) for name in names]
-    filled = [name for name in names if name]
-    if len(set(filled)) == len(filled) or not all(map(meaning, filled)):
-        return names
-    tag = ""
-    for place, name in enumerate(names):
-        tag = (above[place] if place < len(above) else "") or tag
-        names[place] = f"{tag} {name}".strip() if name else ""
+def _distinct(names: TextRow, positions: set[int]) -> int:
+    return len({name for position, name in enumerate(names) if name and position in positions})
+
+
+def _joined(upper: TextRow, lower: TextRow, always: bool = False) -> list[str]:
+    """Names from two rows. A cell of the upper row, such as Product, heads the columns up to the next one."""
+    groups: list[tuple[str, list[str]]] = []
+    for label, cell in zip_longest(upper, lower, fillvalue=""):
+        if not groups or label not in ("", groups[-1][0]):
+            groups.append((label, []))
+        groups[-1][1].append(cell)
+    names, grouped = [], {cell for _, cells in groups if len(cells) > 1 for cell in cells}
+    for label, cells in groups:
+        if not label or sum(map(bool, cells)) > 1 or (cells[0] and (always or cells[0] in grouped)):
+            names += [f"{label} {cell}".strip() if cell and cells[0] else cell for cell in cells]
+            names[-len(cells)] = names[-len(cells)] or label
+        else:  # a tag's name above its description
+            names += [label, *[""] * (len(cells) - 1)]
     return names
 
 
-def sheet_from(name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str]) -> Sheet:
+def sheet_from(
+    name: str, header: Header, columns: Sequence[Any], locate: Callable[[int], str], log: ReadLog
+) -> Sheet:
     """A sheet of the columns found under a header."""
     if header.across:
         raise DataError(f"{name} has its times across a row. Transpose it, so that each time has a row.")
-    rows = [[*row, *[""] * len(columns)] for row in (header.names, header.units, header.descriptions)]
-    sheet = Sheet(
-        name,
-        [
-            SheetColumn(rows[0][i], i, cells, rows[1][i].strip("[]()"), rows[2][i])
-            for i, cells in enumerate(columns)
-        ],
-        locate,
-    )
-    if header.skipped:
+    sheet = Sheet(name, [], locate, log)
+    labels = zip_longest(header.names, header.units, header.descriptions, columns, fillvalue="")
+    for position, (cells, (heading, unit, description, _)) in enumerate(zip(columns, labels, strict=False)):
+        sheet.columns.append(SheetColumn(heading, position, cells, unit.strip("[]()"), description))
+    if header.skipped > 0:
         sheet.notes.append(f"Passed over {header.skipped} title or detail row(s) above the data.")
     return sheet

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from softsense.arrays import Floats
 from softsense.errors import DataError
 from softsense.plantdata.cells.numbers import NUMBER, decimal_marks, read_numbers
-from softsense.plantdata.cells.stamps import TIME_OF_DAY, is_date
+from softsense.plantdata.cells.stamps import DOTTED_TIME, TIME_OF_DAY, is_date
 from softsense.plantdata.cells.text import some_cells, tidy
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.vocabulary import meaning, means_no_value
 
 
@@ -20,13 +21,8 @@ from softsense.plantdata.vocabulary import meaning, means_no_value
 def kind(cell: str) -> str:
     """A letter for what a cell holds: nothing (space), number, date, clock time, status or other text."""
     cell = tidy(cell[:100]).strip('"')
-    if not cell:
-        return " "
-    if NUMBER.match(cell):
-        return "n"
-    return (
-        "d" if is_date(cell) else "c" if TIME_OF_DAY.fullmatch(cell) else "s" if means_no_value(cell) else "t"
-    )
+    tests: dict[str, Any] = {"n": NUMBER.match, "d": is_date, "c": TIME_OF_DAY.fullmatch, "s": means_no_value}
+    return next((letter for letter, test in tests.items() if test(cell)), "t") if cell else " "
 
 
 @dataclass(eq=False)
@@ -39,6 +35,8 @@ class SheetColumn:
     """An Arrow array: text, or numbers or times where the source already has them as such."""
     unit: str = ""
     description: str = ""
+    bad_quality: Any = None
+    """If it has a column of quality codes: for each row, why its value must not be used, or ""."""
 
     @property
     def name(self) -> str:
@@ -48,11 +46,24 @@ class SheetColumn:
     def meaning(self) -> str:
         return meaning(self.heading)
 
-    def kinds(self, size: int = 60) -> str:
-        """The `kind` of each of some filled cells, from all along it."""
-        return "".join(map(kind, some_cells(self.cells, size)))
+    @property
+    def is_text(self) -> bool:
+        return self.cells is not None and bool(pa.types.is_string(self.cells.type))
 
-    def numbers(self) -> NDArray[np.float64]:
+    def kind(self) -> str:
+        """The letter for what most of its filled cells hold."""
+        if not self.is_text:
+            filled = self.cells.null_count < len(self.cells)
+            return "d" if pa.types.is_temporal(self.cells.type) else "n" if filled else " "
+        cells = some_cells(self.cells, 24)
+        letters = "".join(map(kind, cells))
+        if letters.strip("d") and all(map(DOTTED_TIME.fullmatch, cells)):  # 06.10.00 alone might be a date
+            return "c"
+        if 4 * letters.count("d") > len(letters):  # footers and repeated headers may outnumber a few rows
+            return "d"
+        return max("nct", key=letters.count) if letters else " "
+
+    def numbers(self) -> Floats:
         """Its cells as numbers, where they are times or row numbers rather than a tag's values."""
         return read_numbers(self.cells, min(decimal_marks(some_cells(self.cells)), default=".")).numbers
 
@@ -65,13 +76,13 @@ class Sheet:
     columns: list[SheetColumn]
     locate: Callable[[int], str]
     """Where a row of data is, as the user would look for it: `line 14`."""
-    mark: str | None = None
-    """The decimal mark, where the first rows show it."""
-    semicolons: bool = False
-    """Where cells are set apart like this, 1.234 may well be a thousand."""
-    book: str = ""
-    """The workbook that it is part of."""
-    from_pandas: bool = False
+    log: ReadLog
+    marks: set[str] = field(default_factory=set)
+    """The decimal marks that the first rows show."""
+    separator: str = ""
+    """For a text file. Between semicolons, 1.234 may well be a thousand."""
+    workbook: str = ""
+    read_before: bool = False
     rows: pd.Index | None = None
     """A pandas table's own row numbers."""
     attrs: dict[str, Any] = field(default_factory=dict)
@@ -80,9 +91,7 @@ class Sheet:
 
     def column_for(self, *meanings: str) -> SheetColumn | None:
         """The first column with the first of these meanings that any has."""
-        return next(
-            (column for wanted in meanings for column in self.columns if column.meaning == wanted), None
-        )
+        return next((c for wanted in meanings for c in self.columns if c.meaning == wanted), None)
 
     def error(self, row: int, message: str) -> DataError:
         return DataError(f"{self.name}, {self.locate(int(row))}: {message}")

@@ -17,8 +17,6 @@ NumberedRows = Iterator[tuple[int, TextRow]]
 """Rows of cells, each with the number of the line that it ends on."""
 Splitter = Callable[[Iterable[str]], NumberedRows]
 
-LineSplitter = Callable[[str], TextRow]
-
 _CLOCK = r"\d\d?:\d\d\S*(?: [AP]M\b)?"
 _DATE = r"\d+[-/.]\w+[-/.]\d+|\d\d? [A-Z][a-z]+ \d{4}"
 _TOKEN = re.compile(rf'"[^"]*"|(?:{_DATE}) {_CLOCK}|{_CLOCK}|\S+')
@@ -27,9 +25,8 @@ _TOKEN = re.compile(rf'"[^"]*"|(?:{_DATE}) {_CLOCK}|{_CLOCK}|\S+')
 def find_split(name: str, first: list[str], lines: Callable[[], Iterator[str]]) -> tuple[str, Splitter]:
     """A file's separator, judged by its `first` lines, and the way to cut its lines into rows."""
     separator = _separator([line for line in first if line.strip()][-20:])
-    return separator, _split_aligned(name, lines) if separator == " " else partial(
-        _split, separator=separator
-    )
+    split = _split_aligned(name, lines) if separator == " " else partial(_split, separator=separator)
+    return separator, split
 
 
 def _split(lines: Iterable[str], separator: str) -> NumberedRows:
@@ -71,21 +68,12 @@ def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Splitter:
     limits.check_shape(name, 1, max(len(line.split()) for line in head))
     start = find_header([_at_any_gap(line) for line in head]).start
     # A header may lack the first name, as pandas and R write it.
-    tries: list[tuple[LineSplitter, int]] = [
-        (_at_wide_gaps, 0),
-        (_at_any_gap, 0),
-        (str.split, 0),
-        (_at_any_gap, 1),
-    ]
-    for cut, lacking in tries:
+    for cut, lacking in ((_at_wide_gaps, 0), (_at_any_gap, 0), (str.split, 0), (_at_any_gap, 1)):
         names = find_header([cut(line) for line in head]).names
         widths = {len(cut(line)) for line in islice(lines(), start, None) if re.search(r"\d", line)}
-        if (
-            len(widths) == 1
-            and widths != {1}
-            and (widths == {len(names) + lacking} if names else cut is not _at_wide_gaps)
-        ):
-            return partial(_rows, cut, start, max(widths))
+        fits_header = widths == {len(names) + lacking} if names else cut is not _at_wide_gaps
+        if len(widths) == 1 and widths != {1} and fits_header:
+            return partial(_rows, cut)
     # Some cells are empty or hold spaces, so only their place on the line says whose they are.
     used: set[int] = set()
     for line in islice(lines(), max(start - 1, 0), None):
@@ -100,10 +88,8 @@ def _split_aligned(name: str, lines: Callable[[], Iterator[str]]) -> Splitter:
             f"{name}: its lines hold different numbers of values, and do not line up in columns. "
             "Save it with commas, semicolons or tabs between the values."
         )
-    return partial(_rows, cut, start, 0)
+    return partial(_rows, cut)
 
 
-def _rows(cut: LineSplitter, start: int, width: int, lines: Iterable[str]) -> NumberedRows:
-    for number, line in enumerate(lines, 1):
-        row = cut(line)
-        yield number, ["", *row] if number <= start and len(row) == width - 1 else row
+def _rows(cut: Callable[[str], TextRow], lines: Iterable[str]) -> NumberedRows:
+    return enumerate(map(cut, lines), 1)

@@ -5,27 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from softsense.arrays import Flags
 from softsense.clock import Ticks
+from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import DAY, NO_TIME, ORDERS
+from softsense.plantdata.export import ReadLog
 from softsense.plantdata.times.column import TimeColumn
 
 
-def settle_order(sheets: Sequence[Sequence[TimeColumn]], dayfirst: bool | None) -> set[str]:
-    """Set the order of every column that needs one, and return the orders used."""
-    ambiguous = [
-        columns for sheet in sheets if (columns := [c for c in sheet if "" not in c.parsed.by_order])
-    ]
+def settle_order(sheets: Sequence[Sequence[TimeColumn]], log: ReadLog) -> None:
+    """Set the order of every column that needs one."""
+    ambiguous = [own for sheet in sheets if (own := [c for c in sheet if "" not in c.parsed.by_order])]
     possible = [_possible(columns) for columns in ambiguous]
     # Daily files say together what none of them says alone.
     shared = [order for order in ORDERS if all(order in orders for orders in possible)]
     everything = [column for columns in ambiguous for column in columns]
-    for columns, orders in (
-        [(everything, shared)] if shared and everything else zip(ambiguous, possible, strict=True)
-    ):
-        order = _choose(columns, orders, dayfirst)
+    together = [(everything, shared)] if shared and everything else zip(ambiguous, possible, strict=True)
+    for columns, orders in together:
+        order = _choose(columns, orders, log.settings.dayfirst)
+        log.formats.append(order)
+        if order == ORDERS[not log.settings.dayfirst]:
+            log.use("dayfirst")
         for column in columns:
             column.order = order
-    return {column.order for column in everything}
 
 
 def _possible(columns: Sequence[TimeColumn]) -> list[str]:
@@ -34,27 +36,23 @@ def _possible(columns: Sequence[TimeColumn]) -> list[str]:
     for column in columns:
         valid = {order: ticks != NO_TIME for order, ticks in column.parsed.by_order.items()}
         dated = np.any(list(valid.values()), axis=0)
-        explicit = column.parsed.explicit
-        if explicit is not None and (dated & explicit).any():
-            # Excel leaves this mix when it takes 05/03 for May, and gives up on 15/03.
-            one, other = int((dated & explicit).argmax()), int((dated & ~explicit).argmax())
-            raise column.sheet.error(max(one, other), _mixed(column, max(one, other), min(one, other)))
-        fits = [order for order in orders if valid[order][dated].all()]
-        if not fits:
-            best = max(orders, key=lambda order: valid[order].sum())
-            row = int((dated & ~valid[best]).argmax())
-            alternative = next(order for order in ORDERS if valid[order][row])
-            raise column.sheet.error(
-                row, _mixed(column, row, int((valid[best] & ~valid[alternative]).argmax()))
-            )
-        orders = fits
+        explicit = dated & np.asarray(column.parsed.explicit, bool)
+        # Excel leaves this mix when it takes 05/03 for May, and gives up on 15/03.
+        if explicit.any() and pd.DatetimeIndex(column.ticks()[explicit]).day.max() <= 12:
+            raise _mixed(column, explicit, dated & ~explicit)
+        best = valid[max(orders, key=lambda order: valid[order].sum())]
+        if not (orders := [order for order in orders if valid[order][dated].all()]):
+            other = next(rows for rows in valid.values() if (rows & ~best).any())
+            raise _mixed(column, other & ~best, best & ~other)
     return orders
 
 
-def _mixed(column: TimeColumn, row: int, other: int) -> str:
-    return (
-        f"the date {column.text(row)!r} is not written like the others, such as {column.text(other)!r}. "
-        "Write all dates in one format."
+def _mixed(column: TimeColumn, some: Flags, others: Flags) -> DataError:
+    first, row = sorted([int(some.argmax()), int(others.argmax())])
+    return column.sheet.error(
+        row,
+        f"the date {column.text(row)!r} is not written like the others, such as {column.text(first)!r}. "
+        "Write all dates in one format.",
     )
 
 
@@ -65,36 +63,28 @@ def _choose(columns: Sequence[TimeColumn], orders: list[str], dayfirst: bool | N
     widest = {order: steps.max(initial=0) for order, steps in gaps.items()}
     usual = [order for order in orders if order != "year first"]
     # 24/03/15 is rare, so it is taken only where the others would put a year between one day and the next.
-    if not usual or (
-        "year first" in orders and 0 < 10 * widest["year first"] < min(map(widest.__getitem__, usual))
-    ):
+    if not usual or 0 < 10 * widest.get("year first", 0) < min(widest.get(order, 0) for order in usual):
         return "year first"
+    if dayfirst is not None and ORDERS[not dayfirst] in usual:
+        return ORDERS[not dayfirst]
     if len(usual) == 1 or np.array_equal(times[usual[0]], times[usual[1]]):
         return usual[0]
-    if dayfirst is not None:
-        return ORDERS[not dayfirst]
-    for order, alternative in (usual, usual[::-1]):
-        if _smoother(gaps[order], gaps[alternative]) or (
-            _in_order(times[order]) and not _in_order(times[alternative])
-        ):
-            return order
-    column = next(
-        c for c in columns if not np.array_equal(c.parsed.by_order[usual[0]], c.parsed.by_order[usual[1]])
-    )
-    by_order = [column.parsed.by_order[order] for order in usual]
-    row = int((by_order[0] != by_order[1]).argmax())
-    one, other = (f"{day.day} {day.month_name()}" for day in (pd.Timestamp(ticks[row]) for ticks in by_order))
-    raise column.sheet.error(
-        row,
-        f"{column.text(row)!r} could be {one} or {other}. Set `dayfirst = true` or `dayfirst = false`.",
-    )
+    for one, other in (usual, usual[::-1]):
+        if _smoother(gaps[one], gaps[other]) or (_in_order(times[one]) and not _in_order(times[other])):
+            return one
+    column = next(c for c in columns if (c.parsed.by_order[usual[0]] != c.parsed.by_order[usual[1]]).any())
+    both = [column.parsed.by_order[order] for order in usual]
+    row = int((both[0] != both[1]).argmax())
+    days = " or ".join(f"{day.day} {day.month_name()}" for day in (pd.Timestamp(t[row]) for t in both))
+    cure = "Set `dayfirst = true` or `dayfirst = false`."
+    raise column.sheet.error(row, f"{column.text(row)!r} could be {days}. {cure}")
 
 
-def _smoother(gaps: Ticks, alternative: Ticks) -> bool:
+def _smoother(gaps: Ticks, other_order: Ticks) -> bool:
     """Whether rows follow on over midnight, where the other order would break them into monthly bursts."""
     if not len(gaps) or gaps.max() > 7 * DAY:
         return False
-    return bool(alternative.max() / np.median(alternative) > 5 * gaps.max() / np.median(gaps))
+    return bool(other_order.max() / np.median(other_order) > 5 * gaps.max() / np.median(gaps))
 
 
 def _in_order(ticks: Ticks) -> bool:

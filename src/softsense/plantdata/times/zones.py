@@ -5,9 +5,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from softsense.arrays import Flags
+from softsense.arrays import Flags, Ints
 from softsense.clock import Ticks
 from softsense.errors import DataError
 from softsense.plantdata.cells.stamps import HOUR, NO_TIME
@@ -30,7 +29,7 @@ def shown_in(table: pd.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
     return table.set_axis(shown(table.index)).assign(**others)
 
 
-def oldest_first(ticks: Ticks) -> NDArray[np.intp]:
+def oldest_first(ticks: Ticks) -> Ints:
     """The rows that have a time, as in the file, or backward if the file has its newest row first."""
     rows = np.flatnonzero(ticks != NO_TIME)
     later = ticks[rows[1:]] > ticks[rows[:-1]]
@@ -56,15 +55,12 @@ def in_second_run(ticks: Ticks, zone: str | None) -> Flags:
         rows = np.flatnonzero((ticks >= hour) & (ticks < hour + HOUR))
         steps = np.diff(ticks[rows], prepend=hour)
         alone = (abs(hours - hour) <= 2 * HOUR).sum() == 1  # or else the stamps repeat for another reason
-        if (steps < 0).sum() == 1 and (zone or (steps.min() < -HOUR // 4 and _nothing_between(ticks, rows))):
+        together = rows[-1] - rows[0] == len(rows) - 1
+        if (steps < 0).sum() == 1 and (zone or (steps.min() < -HOUR // 4 and together)):
             second[rows] = np.cumsum(steps < 0) > 0
         elif alone and 2 * (again := pd.Index(ticks[rows]).duplicated()).sum() >= (~again).sum():
             second[rows] = again
     return second
-
-
-def _nothing_between(ticks: Ticks, rows: NDArray[np.intp]) -> bool:
-    return bool(rows[-1] - rows[0] == len(rows) - 1)
 
 
 def localize(

@@ -1,6 +1,8 @@
 import base64
 import json
+import os
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,10 @@ import pytest
 from softsense import backtest
 from softsense.plantdata import Export
 from softsense.report import write_report
-from softsense.simulate import linear_plant
+from softsense.simulate import graded_plant, linear_plant
 
 NAMES = ["反应温度", "Расход", "</script><b>x</b><img src=x>", "$a$ & %{y}"]
+QUICK = {"n_clusters": 2, "radius_factor": 3.0, "n_neighbors": 5}
 TARGET = "<i>纯度</i>"
 
 
@@ -31,6 +34,17 @@ class Page:
         return np.frombuffer(base64.b64decode(value["bdata"])) if "bdata" in value else value
 
 
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
 @pytest.fixture(scope="session")
 def write(tmp_path_factory):
     return lambda result: Page(result, tmp_path_factory.mktemp("report") / "report.html")
@@ -47,3 +61,34 @@ def awkward(write):
     export = Export(process, units={NAMES[0]: "<sup>°C</sup>"}, dropped=dropped)
     paper = {"n_clusters": 3, "radius_factor": 3.0, "n_neighbors": 5}
     return write(backtest(export, lab, target=TARGET, lab_delay="2h", method="paper", paper=paper))
+
+
+@pytest.fixture(scope="session")
+def chinese(write):
+    """Forty long names and three grades. One main tag fails, then another, then all; and rows are missing."""
+    plant = graded_plant(days=30, period="1h", n_tags=40, n_relevant=4)
+    names = {tag: f"二号常减压装置常压塔塔盘{tag}气相温度调节回路测量值" for tag in plant.process}
+    first, second, *_ = plant.gains.columns[plant.gains.any()]
+    process = plant.process.copy()
+    process.loc["2024-01-24":"2024-01-25", first] = np.nan
+    process.loc["2024-01-25":"2024-01-26", second] = np.nan
+    process.loc["2024-01-28"] = np.nan
+    process = process[process.index.day != 29].rename(columns=names)
+    target = "常压塔顶石脑油终馏点化验分析结果（恩氏蒸馏）"
+    lab = plant.lab.rename(columns={plant.target: target})
+    return write(backtest(process, lab, target=target, until="2024-01-22", paper=QUICK))
+
+
+@pytest.fixture(scope="session")
+def year(write):
+    """A year of minutes, with two lone peaks, and a fortnight in which every third row is missing."""
+    times = pd.date_range("2023-01-01", periods=525_600, freq="min", tz="Europe/Berlin")
+    rng = np.random.default_rng(0)
+    x = np.sin(np.arange(len(times)) / 3000) + 0.02 * rng.normal(size=len(times))
+    x[[400_001, 500_003]] = 1.4, -1.4
+    process = pd.DataFrame({"x": x}, times)
+    process.iloc[370_000:390_000:3] = np.nan
+    # The tag is missing in the second of the two hours that read 02:00 to 03:00.
+    process.loc[pd.Timestamp("2023-10-29 01:00Z") : pd.Timestamp("2023-10-29 01:59Z")] = np.nan
+    lab = pd.DataFrame({"y": 10 + x + 0.02 * rng.normal(size=len(x))}, times).iloc[::4801]
+    return write(backtest(process, lab, target="y", method="single", until="2023-09-13", paper=QUICK))

@@ -112,24 +112,48 @@ def test_gains_that_differ_by_grade_are_given_for_each_regime(write):
     page = write(backtest(plant.process, plant.lab, target=plant.target, paper=QUICK))
     table = re.search(r'id="regime-gains".*?</table>', page.body, re.S)[0]
     for tag in ("TI101", "FI106", "PI107"):
-        shown = re.findall(r">([-+][\d.]+)<", re.search(rf"<th>{tag}</th>.*?</tr>", table, re.S)[0])
+        shown = re.findall(r">([-+][\d.]+)<", re.search(rf">{tag}</th>.*?</tr>", table, re.S)[0])
         assert sorted(map(float, shown)) == pytest.approx(sorted(plant.gains[tag]), rel=0.3)
 
 
-def test_a_year_of_minutes_stays_under_10_mb_and_keeps_its_peaks(write):
-    times = pd.date_range("2023-01-01", periods=525_600, freq="min")
-    rng = np.random.default_rng(0)
-    x = np.sin(np.arange(len(times)) / 3000) + 0.02 * rng.normal(size=len(times))
-    x[[400_001, 500_003]] = 1.4, -1.4
-    process = pd.DataFrame({"x": x}, times)
-    process.iloc[370_000:390_000:3] = np.nan  # a status that flickers
-    lab = pd.DataFrame({"y": 10 + x + 0.02 * rng.normal(size=len(x))}, times).iloc[::4801]
-    page = write(backtest(process, lab, target="y", method="single", paper=QUICK))
-    estimates, drawn = page.result.estimates.query("not training"), page.trace("trend", "Estimate")["y"]
+@pytest.mark.parametrize("seed", range(3))
+def test_regimes_are_labelled_by_their_level_in_a_tag_that_has_an_effect(seed):
+    plant = graded_plant(seed, days=45, period="1h")
+    regimes = SoftSensor(plant.target).fit(plant.process, plant.lab).regimes()
+    assert len(regimes) == 3
+    labels = regimes["set_apart_by"].str.split(" ", expand=True).set_axis(["level", "tag"], axis=1)
+    for regime, (level, tag) in labels.iterrows():
+        assert plant.gains[tag].any()
+        assert level == ["low", "medium", "high"][int(regimes[tag].rank()[regime]) - 1]
 
-    assert page.path.stat().st_size < 10e6
+
+def test_lab_results_and_errors_are_marked_with_the_status_of_their_estimate(chinese):
+    result = chinese.result
+    uncertain = result.results[result.results["status"].eq("uncertain") & ~result.results["suspect"]]
+    assert len(uncertain) > 3
+    assert list(chinese.trace("trend", "Lab result while uncertain")["y"]) == list(uncertain["value"])
+    assert chinese.trace("parity", "Lab result while uncertain")["x"] == list(uncertain["value"])
+    assert list(
+        pd.to_datetime(chinese.trace("residuals", "Error while uncertain")["x"], format="ISO8601")
+    ) == list(uncertain.index)
+    assert {time[:10] for time in chinese.trace("trend", "Lab result while bad")["x"]} >= {"2024-01-28"}
+
+
+def test_the_main_inputs_are_drawn_as_they_were_read(chinese):
+    process = chinese.result.split.records.process.table
+    for i, tag in enumerate(chinese.result.sensor.gains().index[:4]):
+        trace = chinese.trace(f"input-{i}", "Reading")
+        drawn = pd.Series(trace["y"], pd.to_datetime(trace["x"], format="ISO8601")).dropna()
+        assert drawn.to_dict() == process[tag].dropna().to_dict()
+
+
+def test_a_year_of_minutes_stays_under_10_mb_and_keeps_its_peaks(year):
+    estimates, drawn = year.result.estimates.query("not training"), year.trace("trend", "Estimate")["y"]
+
+    assert year.path.stat().st_size < 10e6
     assert {estimates["estimate"].max(), estimates["estimate"].min()} <= set(drawn)
-    assert np.nanmax(page.trace("trend", "95% interval")["y"]) >= estimates["upper"].max()
+    assert np.nanmax(year.trace("trend", "95% interval")["y"]) >= estimates["upper"].max()
+    assert {1.4, -1.4} <= set(year.trace("input-0", "Reading")["y"])
 
 
 @pytest.mark.parametrize("n", [10, 301, 9_999, 100_003])
@@ -145,14 +169,21 @@ def test_a_report_for_fit_describes_the_saved_model_and_says_whose_the_scores_ar
     process, lab = plant.process[:"2024-01-15"], plant.lab[:"2024-01-15"]
     saved = SoftSensor(plant.target, paper=QUICK).fit(process, lab)
     page = write(review(saved, process, lab))
-    ends = [trace["y"][0] for trace in page.charts["responses-0"]["data"] if trace["name"] == "Gain"]
+    ends = [page.trace(chart, "Gain")["y"][0] for chart in page.charts if chart.startswith("response")]
     assert ends == list(saved.gains()["gain"].iloc[: len(ends)])
     assert ends[0] != page.result.tested.gains()["gain"].iloc[0]
     assert "those of a second model" in page.body
 
 
 def test_figures_for_notebooks(page, awkward):
-    assert figures(page.result)["trend"].data[1].name == "Estimate"
+    drawn = figures(page.result)
+    estimate, estimates = drawn["trend"].data[1], page.result.estimates
+    rows = estimates.loc[pd.to_datetime(list(estimate.x), format="ISO8601")]
+    assert [text.partition(": ")[::2] for text in estimate.text] == list(
+        zip(rows.status, rows.reason, strict=True)
+    )
+    titles = [title.text for title in drawn["input_trends"].layout.annotations]
+    assert titles == list(page.result.sensor.gains().index[:4])
     assert list(figures(page.result.sensor)) == ["step_responses"]
     assert set(figures(awkward.result)) >= {"parity", "residuals", "error_by_age", "lab_rates", "regime_map"}
     assert "<i>" not in awkward.result._repr_html_()

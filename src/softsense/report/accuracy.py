@@ -5,7 +5,8 @@ import pandas as pd
 
 from softsense.report import drawing
 from softsense.report.downsampling import results_to_draw
-from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, axis_times, axis_title, line, markers
+from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, axis_times, axis_title, line
+from softsense.report.statuses import markers_by_status
 from softsense.scoring import Backtest
 from softsense.scoring.measures import errors_of
 from softsense.wording import BASELINES, number
@@ -23,7 +24,9 @@ def parity(result: Backtest) -> Chart:
     suspect_x, symbols = drawing.kept_in_range(suspect["value"], ends, above="right", below="left")
     traces = [
         line(ends, ends, "Equal", GREY, width=1, hoverinfo="skip"),
-        markers(ordinary["value"].to_numpy(), ordinary[result.method].to_numpy(), "Lab result", BLUE),
+        *markers_by_status(
+            ordinary["value"], ordinary[result.method], ordinary["status"], "Lab result", BLUE
+        ),
         drawing.suspect_markers(suspect_x, suspect[result.method].to_numpy(), symbols, suspect),
     ]
     return drawing.chart(
@@ -44,14 +47,15 @@ def residuals(result: Backtest) -> Chart:
     # An empty row after each hole in the export keeps the band from being drawn across it.
     after_holes = result.estimates.index[result.split.rows_before_holes + 1]
     empty_rows = pd.DataFrame(np.nan, after_holes, allowed.columns).loc[result.until :]
+    sampled_at = axis_times(ordinary.index, clock)
     traces = [
         drawing.interval_band(pd.concat([empty_rows, allowed]).sort_index(kind="stable"), clock),
-        markers(axis_times(ordinary.index, clock), ordinary["error"].to_numpy(), "Error", BLUE),
+        *markers_by_status(sampled_at, ordinary["error"], ordinary["status"], "Error", BLUE),
         drawing.suspect_markers(axis_times(suspect.index, clock), suspect_y, symbols, suspect),
     ]
     title = axis_title("Estimate minus lab", result.error_unit)
     yaxis = axis(title, range=ends, zeroline=True, zerolinecolor=GREY)
-    return drawing.chart(traces, height=290, xaxis=drawing.time_axis(clock), yaxis=yaxis)
+    return drawing.chart(traces, height=300, xaxis=drawing.time_axis(clock), yaxis=yaxis)
 
 
 def error_by_age(result: Backtest) -> Chart:
@@ -67,7 +71,7 @@ def error_by_age(result: Backtest) -> Chart:
     return drawing.chart(
         traces,
         height=370,
-        xaxis=axis(f"Time since the last known result was sampled ({unit.name})", rangemode="tozero"),
+        xaxis=axis(f"Age of the last known result ({unit.name})", rangemode="tozero"),
         yaxis=axis(axis_title("RMSE", result.error_unit), rangemode="tozero"),
     )
 

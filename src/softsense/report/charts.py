@@ -1,36 +1,41 @@
 """All of the report's charts by name, for the page and for notebooks."""
 
+import math
 from typing import Any
 
 from softsense.report import accuracy
-from softsense.report.drawing import Chart
+from softsense.report.drawing import Chart, escaped, shortened
 from softsense.report.regimes import regime_charts
-from softsense.report.step_responses import notable_inputs, step_responses
-from softsense.report.trend import trend
+from softsense.report.step_responses import step_responses
+from softsense.report.trend import input_trends, trend
 from softsense.scoring import Backtest
 from softsense.sensor import SoftSensor
+
+_PANEL_HEIGHT, _MARGINS_HEIGHT = 170, 100
+"""In pixels, for a figure of several panels."""
 
 
 def figures(result: Backtest | SoftSensor) -> dict[str, Any]:
     """The report's charts as Plotly figures, which display in a notebook.
 
-    The keys are trend, parity, residuals, error_by_age, lab_rates and step_responses, and with several
-    regimes also regime_map and regime_weights. A sensor alone gives only its step_responses.
+    The keys are trend, input_trends, parity, residuals, error_by_age, lab_rates and step_responses, and with
+    several regimes also regime_map and regime_weights. A sensor alone gives only its step_responses.
     """
     from plotly.graph_objects import Figure  # It is slow to import, and the page does without it.
 
     if isinstance(result, SoftSensor):
-        sensor, charts = result, {}
-    else:
-        sensor, charts = result.sensor, backtest_charts(result)
-    charts["step_responses"] = step_responses(sensor, notable_inputs(sensor.gains()))
-    return {name: Figure(chart) for name, chart in charts.items()}
+        return {"step_responses": _panels(step_responses(result), columns=2)}
+    charts = {"trend": trend(result, with_reasons=True)} | score_charts(result)
+    inputs = _panels(input_trends(result), columns=1).update_xaxes(matches="x", showticklabels=True)
+    return {name: Figure(chart) for name, chart in charts.items()} | {
+        "input_trends": inputs,
+        **figures(result.sensor),
+    }
 
 
-def backtest_charts(result: Backtest) -> dict[str, Chart]:
-    """Every chart but the step responses, by name."""
+def score_charts(result: Backtest) -> dict[str, Chart]:
+    """The charts of the errors and of the regimes, by name."""
     charts = {
-        "trend": trend(result),
         "parity": accuracy.parity(result),
         "residuals": accuracy.residuals(result),
         "error_by_age": accuracy.error_by_age(result),
@@ -39,3 +44,20 @@ def backtest_charts(result: Backtest) -> dict[str, Chart]:
     if len(result.sensor.regimes()) > 1:
         charts |= regime_charts(result)
     return charts
+
+
+def _panels(charts: dict[str, Chart], columns: int) -> Any:
+    """One figure of small charts, each under its input's name. The page sets them out by itself."""
+    from plotly.subplots import make_subplots
+
+    rows = math.ceil(len(charts) / columns)
+    figure = make_subplots(rows, columns, subplot_titles=[escaped(shortened(name)) for name in charts])
+    figure.update_annotations(font_size=13)
+    for panel, chart in enumerate(charts.values()):
+        row, column = divmod(panel, columns)
+        place = {"row": row + 1, "col": column + 1}
+        for trace in chart["data"]:
+            figure.add_trace(trace, **place)
+        figure.update_xaxes(chart["layout"]["xaxis"], **place).update_yaxes(chart["layout"]["yaxis"], **place)
+    height = _PANEL_HEIGHT * rows + _MARGINS_HEIGHT
+    return figure.update_layout(template={}, height=height, margin={"t": 40, "b": 60}, showlegend=False)

@@ -1,6 +1,7 @@
 """What all charts share. A chart is a plain Plotly dict: many times quicker to build than a Figure."""
 
 import html
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ Chart = dict[str, Any]
 # Okabe and Ito's colours, which stay distinct to the colour-blind.
 BLUE, ORANGE, GREEN, RED, INK, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2733", "#7b8794"
 PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
+MARGIN = {"l": 60, "r": 16, "t": 34, "b": 44}
+_LONGEST_TITLE = 34
+"""In Latin letters. A title this long fits along the shortest axis, on a phone too."""
 _BAND_COLOUR = "rgba(0,114,178,0.18)"
 _PADDING, _ARROW_INSET = 0.06, 0.025
 """As shares of an axis's range: the room around the values, and how far inside its end an arrow is drawn."""
@@ -34,8 +38,17 @@ def escaped(words: object) -> str:
     return html.escape(str(words), quote=False).replace("$", "&#36;")
 
 
+def shortened(title: str) -> str:
+    """A title that is too long for a chart, without its middle. A Chinese character counts as two letters."""
+    widths = np.array([2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in title])
+    if widths.sum() <= _LONGEST_TITLE:
+        return title
+    head, tail = (np.count_nonzero(each.cumsum() < _LONGEST_TITLE / 2) for each in (widths, widths[::-1]))
+    return f"{title[:head]}…{title[-tail:]}"
+
+
 def axis_title(name: str, unit: str | None) -> str:
-    return escaped(with_unit(name, unit))
+    return escaped(shortened(with_unit(name, unit)))
 
 
 def axis(title: str = "", **more: Any) -> Chart:
@@ -61,9 +74,10 @@ def chart(traces: list[Chart], height: int, **layout: Any) -> Chart:
     shared = {
         "template": {},
         "height": height,
-        "margin": {"l": 60, "r": 16, "t": 34, "b": 44},
+        "margin": MARGIN,
         "font": {"family": "system-ui, 'Segoe UI', sans-serif", "size": 13, "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "modebar": {"bgcolor": "white", "color": GREY, "activecolor": INK},
         "hoverlabel": {"namelength": -1},
         "plot_bgcolor": "white",
         "showlegend": True,
@@ -81,7 +95,7 @@ def line(
 def markers(
     x: Any, y: Any, name: str, colour: str, symbol: Any = "circle", size: Any = None, **more: Any
 ) -> Chart:
-    style = {"color": colour, "size": size or _marker_size(len(y)), "symbol": symbol, "opacity": 0.8}
+    style = {"color": colour, "size": size or marker_size(len(y)), "symbol": symbol, "opacity": 0.8}
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
 
 
@@ -148,7 +162,7 @@ def time_unit(longest: float, clock: Clock) -> TimeUnit:
     return TimeUnit("s", 1)
 
 
-def _marker_size(count: int) -> float:
+def marker_size(count: int) -> float:
     """In pixels. The more markers there are, the smaller, so that they do not hide each other."""
     if count < 300:
         return 6

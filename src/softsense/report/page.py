@@ -12,16 +12,13 @@ from softsense import wording
 from softsense.atomic import replacing
 from softsense.errors import SoftSenseError
 from softsense.intervals import Z95
+from softsense.names import with_unit
 from softsense.progress import Progress, silent
-from softsense.report import tables
-from softsense.report.charts import backtest_charts
-from softsense.report.drawing import Chart
-from softsense.report.step_responses import notable_inputs, step_responses
+from softsense.report import statuses, tables, trend
+from softsense.report.charts import score_charts
+from softsense.report.drawing import axis_times
+from softsense.report.step_responses import step_responses
 from softsense.scoring import Backtest
-from softsense.sensor import SoftSensor
-
-_PANELS_PER_CHART = 6
-"""The step responses are spread over several charts, so that a printed page can break between them."""
 
 
 def write_report(
@@ -35,10 +32,14 @@ def write_report(
         )
     progress = progress or silent
     progress(0.0, "Replaying with fewer lab results")
-    charts = backtest_charts(result)
+    charts = score_charts(result) | {"trend": trend.trend(result)}
     progress(0.8, "Writing the report")
     sensor, gains, records = result.sensor, result.sensor.gains(), result.split.records
-    responses = _step_response_charts(sensor)
+    input_trends = trend.input_trends(result)
+    has_dynamics = len(sensor.step_responses()) > 1
+    responses = step_responses(sensor) if has_dynamics else {}
+    for prefix, by_input in [("input", input_trends), ("response", responses)]:
+        charts |= {f"{prefix}-{i}": chart for i, chart in enumerate(by_input.values())}
     page = _template().render(
         result=result,
         subtitle=subtitle,
@@ -48,23 +49,17 @@ def write_report(
         descriptions=records.process.descriptions,
         reading_notes=[note for export in (records.process, records.lab) if export for note in export.notes],
         tables=tables,
-        charts=charts | responses,
+        charts=charts,
+        views=trend.views(result),
+        test_start=axis_times([result.until], sensor.clock)[0],
+        statuses=statuses,
+        input_trends=list(input_trends),
         responses=list(responses),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
     with replacing(path, like=".html") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
     progress(1.0, "Writing the report")
-
-
-def _step_response_charts(sensor: SoftSensor) -> dict[str, Chart]:
-    if len(sensor.step_responses()) < 2:
-        return {}  # The method has no dynamics.
-    inputs = notable_inputs(sensor.gains())
-    return {
-        f"responses-{i}": step_responses(sensor, inputs[start : start + _PANELS_PER_CHART])
-        for i, start in enumerate(range(0, len(inputs), _PANELS_PER_CHART))
-    }
 
 
 def _template() -> Template:
@@ -76,12 +71,15 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "with_unit": with_unit,
         "number": wording.number,
         "percent": wording.percent,
         "count": wording.count,
         "comparison_label": wording.comparison_label,
     }
-    environment.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, default=_typed_array)
+    environment.policies["json.dumps_function"] = lambda value, **_: json.dumps(
+        value, default=_typed_array, separators=(",", ":")
+    )
     return environment.get_template("report.html")
 
 

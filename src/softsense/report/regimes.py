@@ -9,6 +9,7 @@ import pandas as pd
 from softsense.clock import Clock
 from softsense.report import drawing
 from softsense.report.drawing import PALETTE, Chart, axis, axis_times, axis_title, line, markers
+from softsense.report.step_responses import notable_inputs
 from softsense.scoring import Backtest
 
 _MOST_ROWS = 2_500
@@ -48,7 +49,8 @@ def _stacked_weights(weights: pd.DataFrame, clock: Clock) -> Chart:
 
 
 def _regime_map(result: Backtest, weights: pd.DataFrame, inputs: pd.DataFrame) -> Chart:
-    """The rows in the plane of the two inputs that best tell the regimes apart."""
+    """The rows in the plane of the two notable inputs that best tell the regimes apart."""
+    inputs = inputs.filter(notable_inputs(result.sensor.gains()))
     has_weights = weights.notna().all(axis=1).to_numpy()
     inputs, regimes = inputs[has_weights], weights[has_weights].idxmax(axis=1).to_numpy()
     variance_between_regimes = (inputs.groupby(regimes).transform("mean").var() / inputs.var()).fillna(0)
@@ -66,7 +68,7 @@ def _regime_map(result: Backtest, weights: pd.DataFrame, inputs: pd.DataFrame) -
         ends = drawing.padded_range(inputs[name].quantile(_AXIS_QUANTILES))
         return axis(axis_title(name, result.sensor.units.get(name)), range=ends)
 
-    return drawing.chart(traces, height=340, xaxis=input_axis(x), yaxis=input_axis(y))
+    return drawing.chart(traces, height=340, xaxis=input_axis(x), yaxis=input_axis(y), meta=names)
 
 
 def _colour(regime: int) -> str:

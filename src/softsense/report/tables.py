@@ -31,10 +31,10 @@ def regimes(result: Backtest) -> pd.DataFrame:
     mentioned_first = sorted(result.sensor.gains().index, key=lambda name: name not in mentioned)
     by_input = {means.name: means for means in input_means}
     shown = [(name, by_input[name]) for name in mentioned_first[:_MOST_REGIME_INPUTS] if name in by_input]
-    columns = {"Set apart by": set_apart_by, "Share": share.map(percent)}
+    columns = {"Set apart by": set_apart_by.replace("", "no single input"), "Share": share.map(percent)}
     for name, means in [(result.target, target), *shown]:
         columns[with_unit(name, units.get(name))] = means.map(partial(number, figures=4))
-    return pd.DataFrame(columns).rename_axis("Regime")
+    return pd.DataFrame(columns).rename("Regime {}".format).rename_axis("")
 
 
 def regime_gains(result: Backtest) -> pd.DataFrame:

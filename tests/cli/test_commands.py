@@ -178,4 +178,4 @@ def test_fit_prints_the_concerns_of_its_report(run, folder):
     lab.assign(quality=lab["quality"].sample(frac=1, random_state=0).to_numpy()).to_csv(
         "lab.csv", index=False
     )
-    assert "Before deployment" in run(f"fit {JOB} -o new.softsense --report report.html").out
+    assert "Verdict: do not deploy" in run(f"fit {JOB} -o new.softsense --report report.html").out

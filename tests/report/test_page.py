@@ -73,10 +73,7 @@ def test_the_printed_config_gives_the_same_settings(page, awkward, tmp_path):
     for each in (page, awkward):
         written = html.unescape(re.search(r'<pre id="config">(.*?)</pre>', each.body, re.S)[1])
         (tmp_path / "again.toml").write_text(written, encoding="utf-8")
-        assert (
-            load_config(tmp_path / "again.toml").sensor().model_dump()
-            == each.result.sensor.settings.model_dump()
-        )
+        assert load_config(tmp_path / "again.toml").sensor().model_dump() == each.result.settings.model_dump()
 
 
 def test_no_line_crosses_a_hole_in_the_export(awkward):

@@ -20,8 +20,10 @@ def plant():
 
 @pytest.fixture(scope="session")
 def score(plant):
+    """A backtest on the last 30% of the results. With `until=None`, it has several folds."""
+
     def run(process=plant[0], lab=plant[1], **settings):
-        return backtest(process, lab, **QUICK | settings)
+        return backtest(process, lab, **QUICK | {"until": "14d"} | settings)
 
     return run
 

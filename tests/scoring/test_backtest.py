@@ -16,7 +16,7 @@ def rmse(errors):
     return np.sqrt(np.mean(np.square(errors)))
 
 
-def test_scores_are_those_of_predict_on_the_last_30_percent(plant, result):
+def test_scores_are_those_of_predict_on_the_results_after_until(plant, result):
     process, lab = plant
     truth = lab["y"].iloc[84:]
     estimates = result.sensor.predict(process, lab).loc[truth.index]
@@ -98,13 +98,12 @@ def test_a_slipped_decimal_point_is_scored_and_explained(plant, score, result, m
     lab.loc[lab.index[[30, 100]], "y"] *= 10
     slipped = score(lab=lab, method=method)
 
-    assert slipped.scores["scored"].eq(36).all() and slipped.scores["rmse"].min() > 20
-    without = slipped.table()["No suspects"].astype(float).set_axis(slipped.scores.index)
+    assert slipped.scores["scored"].eq(35).all() and slipped.scores["rmse_with_suspects"].min() > 20
     for key in {method, "hold", "pls+bias", "lwpls"}:
-        assert without[key] < 1.5 * result.scores.loc[key, "rmse"]
+        assert slipped.scores.loc[key, "rmse"] < 1.5 * result.scores.loc[key, "rmse"]
     assert slipped.lab_rates["hold"].max() < 10
-    assert "from 1 suspect result" in slipped.verdict
-    assert any("Suspect" in concern for concern in slipped.concerns)
+    assert "leaves out 1 suspect result" in slipped.verdict
+    assert slipped.level != "fit for control"
     assert list(slipped.lab_results.query("suspect").index) == list(lab.index[[30, 100]])
 
 
@@ -113,7 +112,7 @@ def test_results_without_an_estimate_are_counted(plant, score):
     process.iloc[400:420, -1] = 0
     result = score(process.drop(process.index[440:460]), down_when="running < 1")
     # Five samples fall in the stop, and two more than ten hours into the hole.
-    assert result.scores["missing"].eq(7).all() and result.scores["scored"].eq(29).all()
+    assert result.scores["missing"].eq(7).all() and len(result.results) == 29
     assert any("No estimate for 7 lab results" in note for note in result.notes)
     assert any("7 of 36" in concern for concern in result.concerns)
 
@@ -153,7 +152,7 @@ def test_rows_without_a_clock_and_a_target_column(plant):
     table = plant[0].join(plant[1]["y"]).reset_index(drop=True)
     by_row = backtest(table, target="y", lab_delay=2, method="single")
     by_time = backtest(table, target="y", lab_delay="2h", period="1h", method="single")
-    assert "before row 336" in by_row.heading and by_time.heading == by_row.heading
+    assert "before row 192" in by_row.heading and by_time.heading == by_row.heading
     assert by_row.scores.loc["hold", "rmse"] == by_time.scores.loc["hold", "rmse"]
 
 
@@ -180,7 +179,8 @@ def test_review_never_scores_a_sensor_on_its_training_results(plant, result):
     everything = SoftSensor(config=result.sensor.settings.model_copy(update={"until": None})).fit(*plant)
     reviewed = review(everything, *plant)
     assert reviewed.sensor is everything and reviewed.tested is not everything
-    pd.testing.assert_frame_equal(reviewed.scores, result.scores)
+    assert reviewed.results.index[0] == plant[1].index[48] and len(reviewed.folds) == 3
+    assert all(fold.sensor.trained_until <= fold.results.index[0] for fold in reviewed.folds)
     assert review(result.sensor, *plant).tested is result.sensor
 
 
@@ -272,8 +272,8 @@ def test_a_copy_of_the_lab_in_another_unit_is_named_and_an_analyser_is_not(plant
     y = plant[1]["y"].reindex(plant[0].index).fillna(20 + plant[0]["c"])
     noise = 0.3 * np.random.default_rng(5).normal(size=len(y))
     result = score(plant[0].assign(fahrenheit=(1.8 * y + 32).round(1), analyser=y + noise), method="single")
-    assert result.lab_copies == ("fahrenheit",)
-    assert result.concerns[0].startswith("fahrenheit follows the lab results too exactly")
+    assert "fahrenheit" in result.verdict and "analyser" not in result.verdict
+    assert result.concerns or "fahrenheit" not in result.sensor.tags
 
 
 def test_an_error_in_percent_is_not_taken_for_a_relative_one(plant, score):

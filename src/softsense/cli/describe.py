@@ -69,7 +69,7 @@ def _gains(description: "SensorDescription") -> None:
 
 
 def backtest(result: "Backtest") -> None:
-    """Print the scores, the verdict and any concerns."""
+    """Print the scores, what they show, and the verdict."""
     scores = result.table()
     output.say(f"{result.heading}\n", "bold")
     header = ["Method", *scores.columns]
@@ -78,9 +78,19 @@ def backtest(result: "Backtest") -> None:
     else:  # A narrow terminal gets the methods' short names, with a key below.
         output.table(header, scores.set_axis(result.scores.index).itertuples())
         output.bullets("Methods", map(": ".join, result.scores["label"].items()))
-    output.say(f"\n{with_flags(result.assumption)}\n\n{with_flags(result.verdict)}")
-    output.advice("Before deployment", result.concerns, "yellow")
+    if len(result.folds) > 1:
+        folds = result.fold_table()
+        output.say()
+        output.table(["Fold", *folds.columns], folds.itertuples())
+    output.say(f"\n{with_flags(result.assumption)}\n\n{with_flags(' '.join(result.findings))}")
+    verdict(result)
     output.advice("Notes", result.notes)
+
+
+def verdict(result: "Backtest") -> None:
+    """Print what the sensor is fit for, and why."""
+    colour = "red" if result.concerns else "yellow" if result.reservations else "green"
+    output.advice(f"Verdict: {result.level}", result.reasons, colour)
 
 
 def replay(summary: "ReplaySummary") -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _HEADERS = {
     "fit": ["Method", "Results", "Left out", "Inputs", "Regimes"],
-    "backtest": ["Scored", "RMSE", "Against holding", "Against PLS", "Coverage", "Concerns"],
+    "backtest": ["Scored", "RMSE", "Against holding", "Against PLS", "Coverage", "Concerns", "Verdict"],
 }
 
 
@@ -103,4 +103,5 @@ def _backtest_cells(summary: dict[str, Any]) -> list[object]:
         *(comparison_label(each["comparison"], each["ratio"]) if each else "-" for each in baselines),
         percent(own["coverage"]),
         len(summary["concerns"]),
+        summary.get("level", "-"),  # A summary that an earlier run stored may have none.
     ]

@@ -34,12 +34,15 @@ def fit(
     description = workflow.describe(result.sensor)
     if json:
         document = description.to_dict()
+        if result.review:
+            document |= {"level": result.review.level.value, "reasons": result.review.reasons}
         if result.concerns:
             document["concerns"] = result.concerns
         output.as_json(document)
     else:
         describe.sensor(description)
-        output.advice("Before deployment", result.concerns, "yellow")
+        if result.review:
+            describe.verdict(result.review)
         describe.written(out, report)
 
 

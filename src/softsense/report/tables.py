@@ -121,7 +121,7 @@ def config(result: Backtest) -> str:
     """A config file that repeats the backtest."""
     records = result.split.records
     files = {"process": records.process.files, "lab": records.lab.files if records.lab else ()}
-    settings = {"method": result.method} | records.settings.model_dump(exclude_defaults=True)
+    settings = {"method": result.method} | result.settings.model_dump(exclude_defaults=True)
     settings["read"] = records.process.settings.model_dump(exclude_defaults=True)
     return "\n".join(_toml({name: paths for name, paths in files.items() if paths} | settings))
 

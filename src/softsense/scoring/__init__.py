@@ -1,10 +1,13 @@
 """Backtests: a sensor's scores on lab results that it had not seen, beside those of other methods.
 
-`backtesting` runs the steps in order. `split` says which results are scored, `methods` gets each method's
-estimates of them, and `measures` scores those. `verdict` and `concerns` put the scores into words.
+`backtesting` runs the steps in order. `folds` chooses the test periods, and `split` says which results are
+scored in each. `methods` gets each method's estimates of them, and `measures` scores those. `leaks` and
+`clocks` look for reasons why the scores could be false. `concerns` and `reservations` decide the verdict's
+level, `verdict` puts it into words, and `tables` shows the figures.
 """
 
 from softsense.scoring.backtesting import backtest, review
 from softsense.scoring.result import Backtest
+from softsense.scoring.verdict import Level
 
-__all__ = ["Backtest", "backtest", "review"]
+__all__ = ["Backtest", "Level", "backtest", "review"]

@@ -1,59 +1,142 @@
 """What a backtest found that should stop deployment until it is understood, in plain words."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from scipy.special import bdtr
 
-from softsense.scoring.measures import LEAST_TO_COMPARE, independent_count
-from softsense.scoring.verdict import STANDARD_PRACTICE
+from softsense.scoring import leaks
+from softsense.scoring.measures import LEAST_TO_COMPARE, coverage_is_below
+from softsense.scoring.verdict import TAGLESS
 from softsense.wording import amount, count, number, percent
+
+if TYPE_CHECKING:
+    from softsense.scoring.result import Backtest
 
 _MOST_MISSING = 0.1
 """If a larger share of results has no estimate, the scores leave out too much of the plant's operation."""
+_MOST_SUSPECT = 0.05
+"""A lab makes gross mistakes less often than this. If more results are suspect, the sensor may be wrong."""
 _MOST_UNCERTAIN = 0.5
 """A sensor that calls more of its estimates uncertain is of little use to operators or a controller."""
 _LEAST_COVERAGE = 0.8
-"""A 95% interval that holds less than this is too narrow, however few the results."""
-_FAIR_COVERAGE = 0.9
-"""A 95% interval that holds this much is good enough, however many the results."""
-_SIGNIFICANCE = 0.05
-"""Between those two, the coverage is a concern if a true 95% interval would do as badly this seldom."""
+"""A 95% interval that holds less than this misleads whoever reads it."""
 _MOST_BIAS = 0.6
 """As a share of the RMSE. Removing a larger bias would take over a fifth off the error."""
 _ROUNDING_ERROR = 1e-9
 """As a share of the largest result. A smaller error comes from the arithmetic alone."""
+_MOST_RATIO = 0.9
+"""A better way to average lab results can take a tenth off the error with no help from any tag."""
 
 
-def about_lab_copies(lab_copies: tuple[str, ...]) -> Iterator[str]:
-    for tag in lab_copies:
+def of(result: Backtest) -> Iterator[str]:
+    """Every concern. Those that would make the scores false come first."""
+    yield from _about_leaks(result)
+    yield from _about_clocks(result)
+    yield from _about_results(result)
+    yield from _about_baselines(result)
+    yield from _about_tolerance(result)
+    if len(result.judged_results) >= LEAST_TO_COMPARE:
+        yield from _about_coverage(result)
+        yield from _about_bias(result)
+    yield from _about_status(result.estimates)
+    yield from _about_gains(result.sensor.gains())
+
+
+def unbeaten_baselines(scores: pd.DataFrame) -> list[str]:
+    """The baselines that use no tag, and that the sensor does not beat both surely and by a useful margin."""
+    tagless = scores.loc[[key for key in TAGLESS if key in scores.index]]
+    return list(tagless.index[(tagless["comparison"] != "better") | (tagless["ratio"] > _MOST_RATIO)])
+
+
+def _about_leaks(result: Backtest) -> Iterator[str]:
+    if in_use := leaks.lab_tags_in_use(result):
         yield (
-            f"{tag} follows the lab results too exactly to be a measurement. If it is their copy, it will "
-            "not be there in time, and these scores mean nothing. Leave it out with `exclude`."
+            "Inputs that behave like lab data are used with no delay, so these scores may be false. "
+            + leaks.how_to_confirm(in_use)
+        )
+    elif result.inputs_to_confirm and (evidence := leaks.why_too_good(result)):
+        yield (
+            f"The fit is too good for instruments: {evidence}. If an input comes from the lab, it will not "
+            f"be there in time, and these scores are false. {leaks.how_to_confirm(result.inputs_to_confirm)}"
         )
 
 
-def about_scores(
-    scores: pd.DataFrame, judged: pd.DataFrame, judged_results: pd.DataFrame, unit: str
-) -> Iterator[str]:
-    """`judged` holds the scores on `judged_results`, which lack the suspect results if those dominate."""
-    scored, missing = scores.iloc[0][["scored", "missing"]]
-    if missing > _MOST_MISSING * (scored + missing):
-        yield f"The sensor had no estimate for {missing:,} of {count(scored + missing, 'lab result')}."
-    if len(judged_results) < scored:
-        yield "Suspect lab results decide the scores. Ask the lab whether they are right."
-    if len(judged_results) < LEAST_TO_COMPARE:
-        yield (
-            f"Too few results to tell: that takes {LEAST_TO_COMPARE}, and there are {len(judged_results)}. "
-            "Export more."
-        )
+def _about_clocks(result: Backtest) -> Iterator[str]:
+    if (hours := result.clock_offset) is None:
         return
-    yield from _about_baselines(judged, unit)
-    yield from _about_coverage(judged_results)
-    yield from _about_bias(judged.iloc[0], judged_results, unit)
+    mend = (
+        "If so, these scores are false: give each file's zone with `timezone` and `lab_timezone`, and check "
+        "that the lab's times are those of sampling."
+    )
+    if hours > 0:
+        yield (
+            f"The important inputs all share a long dead time, so the lab's clock may be about {hours:g} h "
+            f"ahead of the historian's. {mend} If the dead time is real, state it as `delay`."
+        )
+    else:
+        yield (
+            "The lab results seem to lead the process, so the lab's clock may be about "
+            f"{-hours:g} h behind the historian's. {mend} If the tags are downstream of the sample, leave "
+            "them out with `exclude`."
+        )
 
 
-def about_status(estimates: pd.DataFrame) -> Iterator[str]:
+def _about_results(result: Backtest) -> Iterator[str]:
+    tested, judged = len(result.results), len(result.judged_results)
+    if result.missing > _MOST_MISSING * (tested + result.missing):
+        total = count(tested + result.missing, "lab result")
+        yield f"The sensor had no estimate for {result.missing:,} of {total}."
+    if tested - judged > max(1, _MOST_SUSPECT * tested):
+        yield (
+            f"Suspect lab results decide the scores, and {tested - judged} of {tested:,} are more than a "
+            "lab's mistakes explain. Ask the lab whether they are right."
+        )
+    if judged < LEAST_TO_COMPARE:
+        yield f"Too few results to tell: that takes {LEAST_TO_COMPARE}, and there are {judged}. Export more."
+
+
+def _about_baselines(result: Backtest) -> Iterator[str]:
+    if not (unbeaten := unbeaten_baselines(result.scores)):
+        return
+    key = result.scores["rmse"][unbeaten].idxmin()
+    baseline = result.scores.loc[key]
+    relation = "does worse than" if baseline.comparison == "worse" else "is not clearly better than"
+    yield (
+        f"The tags have not been shown to help. The sensor {relation} {TAGLESS[key]}, which uses none and "
+        f"has an error of {amount(baseline.rmse, result.error_unit)}. So the sensor's gains and "
+        "importances may be chance."
+    )
+
+
+def _about_tolerance(result: Backtest) -> Iterator[str]:
+    if result.tolerance is None or result.rmse <= result.tolerance:
+        return
+    unit = result.error_unit
+    concern = (
+        f"The error of {amount(result.rmse, unit)} is over the tolerance of {amount(result.tolerance, unit)}."
+    )
+    if (result.lab_noise or 0) > result.tolerance:
+        concern += " So is the lab's own noise, which no sensor can score below."
+    yield concern
+
+
+def _about_coverage(result: Backtest) -> Iterator[str]:
+    if coverage_is_below(result.judged_results, _LEAST_COVERAGE):
+        coverage = percent(result.scores["coverage"].iloc[0])
+        yield f"The 95% interval is too narrow: it held only {coverage} of the results."
+
+
+def _about_bias(result: Backtest) -> Iterator[str]:
+    bias, limit = result.scores["bias"].iloc[0], _MOST_BIAS * result.rmse
+    if abs(bias) > limit > _ROUNDING_ERROR * result.judged_results["value"].abs().max():
+        side = "high" if bias > 0 else "low"
+        yield f"The sensor reads {side} by {amount(abs(bias), result.error_unit)} on average."
+
+
+def _about_status(estimates: pd.DataFrame) -> Iterator[str]:
     given = estimates[~estimates["training"] & (estimates["status"] != "bad")]
     reasons = given["reason"][given["status"] != "good"]
     if len(reasons) > _MOST_UNCERTAIN * len(given):
@@ -63,38 +146,7 @@ def about_status(estimates: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def about_gains(gains: pd.DataFrame) -> Iterator[str]:
+def _about_gains(gains: pd.DataFrame) -> Iterator[str]:
     for tag, row in gains[gains["contradicts"].astype(bool)].iterrows():
         expected = "positive" if row.expected_sign == "+" else "negative"
         yield f"The gain of {tag} is {number(row.gain, sign='+')}, but a {expected} one is expected."
-
-
-def _about_baselines(scores: pd.DataFrame, unit: str) -> Iterator[str]:
-    comparisons = scores["comparison"]
-    for key, name in STANDARD_PRACTICE.items():
-        if comparisons.get(key) == "worse":
-            yield f"The sensor does worse than {name}."
-    if comparisons["hold"] in ("unclear", "too few"):
-        yield f"The sensor has not been shown to do better than {STANDARD_PRACTICE['hold']}."
-    elif comparisons["hold"] == "better" and "average" in comparisons and comparisons["average"] != "better":
-        yield (
-            "The tags have not been shown to help. An average of past lab results uses none, and its error "
-            f"of {amount(scores['rmse']['average'], unit)} is not beaten by more than chance could explain."
-        )
-
-
-def _about_coverage(results: pd.DataFrame) -> Iterator[str]:
-    inside = results["value"].between(results["lower"], results["upper"]).to_numpy(float)
-    coverage = inside.mean()
-    # Results fall outside the interval in runs, so the binomial test counts only the independent ones.
-    independent = round(independent_count(inside))
-    chance = bdtr(int(coverage * independent), independent, 0.95)
-    if coverage < _LEAST_COVERAGE or (coverage < _FAIR_COVERAGE and chance < _SIGNIFICANCE):
-        yield f"The 95% interval is too narrow: it held only {percent(coverage)} of the results."
-
-
-def _about_bias(scores: pd.Series, results: pd.DataFrame, unit: str) -> Iterator[str]:
-    limit = _MOST_BIAS * scores.rmse
-    if abs(scores.bias) > limit > _ROUNDING_ERROR * results["value"].abs().max():
-        side = "high" if scores.bias > 0 else "low"
-        yield f"The sensor reads {side} by {amount(abs(scores.bias), unit)} on average."

@@ -43,10 +43,11 @@ def replay_at_each_rate(sensor: SoftSensor, split: BacktestSplit, results: pd.Da
 
 
 def error_by_rate(errors: pd.DataFrame) -> pd.DataFrame:
-    """A row for each lab rate, from the table of `replay_at_each_rate`."""
+    """A row for each lab rate, from each fold's table of `replay_at_each_rate`."""
     table = errors.groupby("rate", sort=False).agg(
-        given=("given", "min"), rmse=("error", rms), hold=("hold", rms), coverage=("inside", "mean")
+        rmse=("error", rms), hold=("hold", rms), coverage=("inside", "mean")
     )
+    table.insert(0, "given", errors.groupby(["rate", "until"])["given"].min().groupby("rate").sum())
     return table.assign(change=table["rmse"] / (table["rmse"]["All"] or np.nan) - 1)
 
 
@@ -77,6 +78,7 @@ def _errors(rate: str, split: BacktestSplit, replayed: pd.DataFrame) -> pd.DataF
     return pd.DataFrame(
         {
             "rate": rate,
+            "until": split.records.until,
             "given": split.results_given,
             "age": split.lab_age,
             "error": replayed["estimate"] - split.values,

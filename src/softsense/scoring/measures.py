@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.fft import dct, irfft, rfft
-from scipy.special import stdtrit
+from scipy.fft import irfft, rfft
+from scipy.special import bdtr, stdtrit
 
 from softsense.arrays import Floats
 
@@ -14,12 +14,12 @@ LEAST_TO_COMPARE = 20
 """With fewer scored results than this, no method is called better or worse than another."""
 _LEAST_DIFFERENCE = 0.01
 """A smaller relative difference in RMSE is none to a plant, however sure it is."""
-_INDEPENDENT_PER_COSINE = 4
-"""A cosine is used for every so many independent values, so that each is slower than the runs of errors."""
-_LEAST_COSINES = 2
-"""A variance from a single cosine is too uncertain to compare anything."""
-_MOST_COSINES = 20
-"""With more degrees of freedom than this, Student's t would hardly narrow."""
+_LEAST_INDEPENDENT = 8
+"""A variance from fewer independent values is too uncertain to compare anything."""
+_INDEPENDENT_PER_DEGREE = 3
+"""The count of independent values is itself an estimate, so each gives a third of a degree of freedom."""
+_SIGNIFICANCE = 0.05
+"""A coverage is no accident if a true 95% interval would do as badly this seldom."""
 
 
 class Comparison(NamedTuple):
@@ -63,8 +63,8 @@ def compare(errors: Floats, other_errors: Floats) -> Comparison:
 
         influence = (errors^2 / rmse^2 - other_errors^2 / other_rmse^2) / 2.
 
-    Errors come in runs, so the variance of that mean is estimated from the slowest terms of the series'
-    cosine transform. The number of those terms gives the degrees of freedom of Student's t.
+    Errors come in runs, so the variance of that mean is the series' own, over the number of independent
+    values that it is worth. That number also gives the degrees of freedom of Student's t.
     """
     rmse, other_rmse, n = rms(errors), rms(other_errors), len(errors)
     ratio = rmse / other_rmse if other_rmse else np.nan
@@ -76,17 +76,32 @@ def compare(errors: Floats, other_errors: Floats) -> Comparison:
         return Comparison(ratio, ratio, ratio, "better")
 
     influence = ((errors / rmse) ** 2 - (other_errors / other_rmse) ** 2) / 2
-    cosines = min(int(independent_count(influence) / _INDEPENDENT_PER_COSINE), _MOST_COSINES)
-    if cosines < _LEAST_COSINES:
+    independent = independent_count(influence)
+    if independent < _LEAST_INDEPENDENT:
         return Comparison(ratio, np.nan, np.nan, "too few")
-    standard_error = np.sqrt(np.mean(dct(influence, norm="ortho")[1 : cosines + 1] ** 2) / n)
-    half_width = stdtrit(cosines, 0.975) * standard_error
+    standard_error = np.sqrt(influence.var() / (independent - 1))
+    half_width = stdtrit(independent / _INDEPENDENT_PER_DEGREE, 0.975) * standard_error
     low, high = ratio * np.exp([-half_width, half_width])
     if high < 1 and ratio < 1 - _LEAST_DIFFERENCE:
         return Comparison(ratio, low, high, "better")
     if low > 1 and ratio > 1 + _LEAST_DIFFERENCE:
         return Comparison(ratio, low, high, "worse")
     return Comparison(ratio, low, high, "unclear")
+
+
+def rmse_range(errors: Floats) -> tuple[float, float]:
+    """The 95% confidence range of the RMSE. It is that of its ratio to an error that is always 1."""
+    against_one = compare(errors, np.ones(len(errors)))
+    return against_one.ratio_low, against_one.ratio_high
+
+
+def coverage_is_below(results: pd.DataFrame, share: float) -> bool:
+    """Whether the interval held less than this share of the results, and less than chance explains."""
+    inside = results["value"].between(results["lower"], results["upper"]).to_numpy(float)
+    # Results fall outside the interval in runs, so the binomial test counts only the independent ones.
+    independent = round(independent_count(inside))
+    chance = bdtr(int(inside.mean() * independent), independent, 0.95)
+    return bool(inside.mean() < share and chance < _SIGNIFICANCE)
 
 
 def errors_of(results: pd.DataFrame, method: str) -> Floats:

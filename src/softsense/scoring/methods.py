@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from softsense.arrays import Floats
+from softsense.arrays import Flags, Floats
 from softsense.clock import Clock
 from softsense.errors import SoftSenseError
 from softsense.gp import one_blas_thread
@@ -30,10 +30,18 @@ class MethodEstimates(NamedTuple):
     """The method's name in the scores, such as "auto" or "hold"."""
     label: str
     estimates: Floats
-    coverage: float = np.nan
-    """The share of results inside its 95% interval, if it has one."""
-    missing: int = 0
-    """How many of the scored results it had no estimate of its own for."""
+    inside: Flags | None = None
+    """Whether each result is inside its 95% interval, if it has one."""
+    missing: Flags | None = None
+    """The results that it had no estimate of its own for, if that can happen."""
+
+    def at(self, results: Flags) -> "MethodEstimates":
+        """The same for the marked results alone."""
+        return self._replace(
+            estimates=self.estimates[results],
+            inside=None if self.inside is None else self.inside[results],
+            missing=None if self.missing is None else self.missing[results],
+        )
 
 
 def sensor_estimates(sensor: SoftSensor, replayed: pd.DataFrame, split: BacktestSplit) -> MethodEstimates:
@@ -44,8 +52,8 @@ def sensor_estimates(sensor: SoftSensor, replayed: pd.DataFrame, split: Backtest
         key=sensor.settings.method,
         label=method_label(sensor),
         estimates=np.where(np.isnan(last_given), split.held, last_given),
-        coverage=inside_interval(replayed, split.values).mean(),
-        missing=replayed["estimate"].isna().sum(),
+        inside=inside_interval(replayed, split.values).to_numpy(),
+        missing=replayed["estimate"].isna().to_numpy(),
     )
 
 
@@ -125,7 +133,8 @@ def _usable_history(split: BacktestSplit, inputs: Floats) -> LabHistory:
     rows = records.times.searchsorted(history.sampled_at, "right") - 1
     has_row = (rows >= 0) & (history.sampled_at - records.times[rows] <= split.gap)
     has_inputs = np.isfinite(inputs[rows]).mean(axis=1) >= _LEAST_INPUTS_PRESENT
-    return history[possible & has_row & has_inputs]
+    was_off = np.isin(np.arange(len(history)), split.off_entries)
+    return history[possible & has_row & has_inputs & ~was_off]
 
 
 def _tuning_note(key: str, tuned: TunedPLS, clock: Clock) -> str:

@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 
 from softsense.arrays import Flags, Floats, Ints
-from softsense.clock import SECOND, Ticks
-from softsense.engine.training_set import LEAST_RESULTS
+from softsense.clock import NEVER, SECOND, Ticks
 from softsense.errors import DataError
-from softsense.lab import LabHistory
+from softsense.lab import LabHistory, off_runs
 from softsense.sensor import Records, SoftSensor
 from softsense.wording import count, time_label
 
-_TRAINING_SHARE = 0.7
-"""The customary share of results to train on. Of 70 results, it leaves the 20 that a comparison needs."""
 _LAST_ROWS = 10
 """The longest step among this many final rows says for how long the last row stays current."""
 
@@ -33,6 +30,10 @@ class BacktestSplit:
     """The entries to score: the results of the test period, as finally corrected."""
     rows: Ints
     """For each of them, the last process row at or before its sampling time."""
+    off_entries: Ints
+    """The entries, of any period, from runs in which the target was off. They are neither scored nor held."""
+    end: int = NEVER
+    """When the test period ends, in ticks. It is set by `ending_at`."""
     missing: int = 0
     """How many more results of the test period had no estimate. It is set by `where_estimated`."""
     gap: int = 0
@@ -67,22 +68,15 @@ class BacktestSplit:
         unseen = first_reported_at.to_numpy()[entries] > times[rows]
         end_of_data = times[-1] + np.diff(times[-_LAST_ROWS:]).max(initial=1)
         scored = in_test_period & unseen & (sampled_at < end_of_data)
-        return cls(records, history, entries[scored], rows[scored])
+        off_entries = entries[off_runs(history.value[entries])]
+        return cls(records, history, entries[scored], rows[scored], off_entries).without(off_entries)
 
-    def default_row(self) -> int:
-        """The row that has about 70% of the results before it."""
+    @property
+    def sampling_times(self) -> Ticks:
+        """Those of all results within the process data, in both periods, while the target was not off."""
         times = self.records.times
-        sampled_at = self.history.sampled_at[self.history.standing()]
-        sampled_at = sampled_at[(sampled_at >= times[0]) & (sampled_at <= times[-1])]
-        if len(sampled_at) * _TRAINING_SHARE <= LEAST_RESULTS:
-            needed = int(LEAST_RESULTS / _TRAINING_SHARE) + 1
-            raise DataError(
-                f"Only {count(len(sampled_at), 'lab result')} of {self.records.settings.target} fall within "
-                f"the process data. A backtest needs at least {needed}, and about 70 to tell much. "
-                "Export more."
-            )
-        first_tested = sampled_at[int(_TRAINING_SHARE * len(sampled_at))]
-        return int(times.searchsorted(first_tested, "right")) - 1
+        sampled_at = self.history.sampled_at[np.setdiff1d(self.history.standing(), self.off_entries)]
+        return np.asarray(sampled_at[(sampled_at >= times[0]) & (sampled_at <= times[-1])])
 
     @property
     def times(self) -> Ticks:
@@ -115,9 +109,17 @@ class BacktestSplit:
         """The last row before each hole in the export."""
         return np.flatnonzero(np.diff(self.records.times) > self.gap)
 
+    def ending_at(self, end: int) -> Self:
+        """The split whose test period holds only the rows before the tick `end`."""
+        kept = self.times < end
+        return replace(self, entries=self.entries[kept], rows=self.rows[kept], end=end)
+
     def where_estimated(self, estimates: pd.DataFrame, gap: int) -> Self:
-        """The split that scores only results with an estimate, made at most `gap` before their sampling."""
-        has_estimate = estimates["estimate"].notna().to_numpy()[self.rows]
+        """The split that scores only results with an estimate, made at most `gap` before their sampling.
+
+        `estimates` has a row for each of `rows`.
+        """
+        has_estimate = estimates["estimate"].notna().to_numpy()
         kept = has_estimate & (self.history.sampled_at[self.entries] - self.times <= gap)
         missing = int(np.count_nonzero(~kept))
         return replace(self, entries=self.entries[kept], rows=self.rows[kept], missing=missing, gap=gap)
@@ -144,6 +146,11 @@ class BacktestSplit:
                 "each, the unit was down or its tags were missing. Give an earlier `until`."
             )
         settings, clock = self.records.settings, self.records.clock
+        if (self.history.sampled_at[self.off_entries] >= self.records.until).any():
+            raise DataError(
+                f"After training, {settings.target} only repeats one value, as when an analyser is off. "
+                "So no result is left to score. Give an earlier `until`."
+            )
         wanted = "some results"
         if len(self.history):
             last = min(self.records.times[-1], self.history.sampled_at.max())

@@ -19,16 +19,20 @@ def mark_suspect_results(split: BacktestSplit, replay: Replay, sensor: SoftSenso
     """A row for each entry of the history, with whether it is `rejected` or `suspect`, and the `reason`.
 
     A result is suspect if the sensor rejected it, or if it is far from the training results while the
-    results on either side of it are not.
+    results on either side of it are not. So is one from a run in which the target was `off`.
     """
     history = split.history
     reports = replay.labs.iloc[history.serial].set_index("sampled_at")
     reason = np.where(reports["outcome"] == "rejected", reports["reason"], _why_left_out(reports, sensor))
     rejected = reason != ""
-    training_values = history.value[~rejected & (history.reported_at <= split.records.until)]
+    off = np.isin(np.arange(len(history)), split.off_entries)
+    training_values = history.value[~rejected & ~off & (history.reported_at <= split.records.until)]
     far = _alone_and_far(history.value, training_values)
     reason = np.where(far & ~rejected, "far from all training results, but not rejected", reason)
-    return reports[["value", "sample_id"]].assign(rejected=rejected, suspect=rejected | far, reason=reason)
+    reason = np.where(off & ~rejected, "the target was off, as only later results showed", reason)
+    return reports[["value", "sample_id"]].assign(
+        rejected=rejected, suspect=rejected | far | off, off=off, reason=reason
+    )
 
 
 def suspect_results_dominate(results: pd.DataFrame, method: str) -> bool:
@@ -47,6 +51,8 @@ def _why_left_out(reports: pd.DataFrame, sensor: SoftSensor) -> np.ndarray:
 
 def _alone_and_far(values: Floats, training_values: Floats) -> Flags:
     """Which values are far from training, unlike their neighbours. Several in a row are a real change."""
+    if not len(training_values):
+        return np.zeros(len(values), bool)
     middle = (training_values.min() + training_values.max()) / 2
     far: Flags = np.abs(values - middle) > _FAR_IN_RANGES * (np.ptp(training_values) or np.inf)
     previous_is_far, next_is_far = np.append(False, far[:-1]), np.append(far[1:], False)

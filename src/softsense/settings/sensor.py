@@ -97,6 +97,8 @@ class SensorSettings(Section):
     """The lowest and highest values that the target can take. Write `inf` for an open end."""
     log_target: bool | None = None
     """Whether to model the target's logarithm. By default `auto` learns how far to bend the scale."""
+    tolerance: float | None = Field(default=None, gt=0)
+    """The error (RMSE) that is good enough, in the target's unit. A backtest's verdict is held to it."""
     lab_repeatability: float | None = Field(default=None, gt=0)
     """The standard deviation of repeated lab tests, in the target's unit: a floor on the noise."""
     lab_time_uncertainty: Span | None = None

@@ -1,0 +1,172 @@
+"""Whether the lab's clock and the historian's disagree, as when one is in UTC and the other in local time.
+
+A wrong clock adds the same offset to the dead time of every input. So the results are regressed on the inputs
+over a grid of dead times, negative ones included. That gives a likelihood L_j(d) for the dead time d of each
+input j that matters. With p for the density of dead times in plants, the evidence for an offset s is
+
+    E(s) = product over j of (sum over d of p(d - s) L_j(d)).
+
+The clocks are suspected if the mean of E over all offsets is several times E(0). One long dead time is weak
+evidence, and several that agree are strong evidence. This looks at the whole history, and feeds no estimate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import logsumexp
+
+from softsense.arrays import Floats
+from softsense.clock import SECOND, Clock
+from softsense.gp import one_blas_thread
+from softsense.settings.sensor import SensorSettings
+
+_HOUR = 3600 * SECOND
+_OFFSETS = np.array([hours for hours in range(-14, 15) if abs(hours) >= 2], float)
+"""In hours, as far as time zones go. One hour cannot be told from an ordinary dead time."""
+_DEAD_TIMES = np.arange(-15, 20.1, 0.5)
+"""In hours. They cover every offset, together with a true dead time."""
+_LAGS = (0.25, 0.5, 1, 2, 4, 8, 16)
+"""In hours. Without long ones, a slow response would be taken for a dead time."""
+_USUAL_DEAD_TIME = 1.5
+"""In hours: the mean of the exponential density that most dead times are taken to follow."""
+_LATEST_SAMPLING = 0.5
+"""In hours. A sample may be taken this much later than its recorded time, which shortens every dead time."""
+_UNUSUAL_SHARE = 0.1
+"""This share of inputs may have any dead time, such as a tag far upstream, or one that follows the target."""
+_LEAST_ODDS = 3
+"""The customary ratio of evidence at which it is called substantial."""
+_PERSISTENCES = (0.0, 0.5, 0.9)
+"""The correlations between successive residuals that are tried, from pure noise to a slow drift."""
+_LEAST_RESULTS, _MOST_RESULTS = 20, 400
+"""Fewer results show no dead time. The newest 400 show it well enough."""
+_LEAST_HOURS, _LONGEST_PERIOD = 96, 4
+"""A shorter history has no room for the offsets, and rows more hours apart cannot show them."""
+_MOST_CANDIDATES, _MOST_INPUTS = 25, 6
+"""The inputs that fit best alone are candidates, and a few of them are chosen. This bounds the time."""
+_CHOICE_PENALTY = 6.0
+"""The log likelihood that an input must add, besides log(candidates). Chance seldom adds so much."""
+_CLIP_QUANTILES = (0.002, 0.998)
+"""Readings are clipped to these, so that a spike decides nothing."""
+_TINY = 1e-9
+"""The signals are standardised. This keeps an empty column and a perfect fit defined."""
+
+
+class _Regression(NamedTuple):
+    """The inputs that were chosen to explain the results."""
+
+    squared_error: float
+    log_likelihoods: dict[str, Floats]
+    """For each chosen input, the strongest first: that of each dead time, given the other inputs."""
+
+
+def clock_offset(
+    inputs: pd.DataFrame, values: pd.Series, clock: Clock, settings: SensorSettings
+) -> float | None:
+    """The hours by which the lab's clock seems to be ahead, or None. Both tables are indexed by time."""
+    if clock.row or len(values) < _LEAST_RESULTS or values.nunique() < 2:
+        return None
+    values, ticks = values.iloc[-_MOST_RESULTS:], clock.ticks(inputs.index)
+    hours, sampled = (ticks - ticks[0]) / _HOUR, (clock.ticks(values.index) - ticks[0]) / _HOUR
+    if hours[-1] < _LEAST_HOURS or np.median(np.diff(hours)) > _LONGEST_PERIOD:
+        return None
+    y = _standardised(values)
+    with one_blas_thread():
+        candidates = _candidates(inputs, hours, sampled, y)
+        chosen = _best_regression(candidates, y).log_likelihoods
+        evidence = _log_odds(chosen)
+        if logsumexp(evidence) - np.log(len(_OFFSETS)) < np.log(_LEAST_ODDS):
+            return None
+        # One tag that follows the target, such as an analyser downstream, can hide all the true causes.
+        del candidates[next(iter(chosen))]
+        if _log_odds(_best_regression(candidates, y).log_likelihoods).max() < 0:
+            return None
+    offset = float(_OFFSETS[evidence.argmax()])
+    stated = [clock.span(delay) / _HOUR for delay in settings.delays(chosen).values()]
+    return None if 0 < offset <= 2 * max(stated, default=0) else offset
+
+
+def _candidates(inputs: pd.DataFrame, hours: Floats, sampled: Floats, y: Floats) -> dict[str, Floats]:
+    """The `_responses` of the inputs that best explain the results alone."""
+    candidates, fits = {}, {}
+    for name, readings in inputs.items():
+        if readings.nunique() < 2:
+            continue
+        candidates[name] = _responses(_standardised(readings), hours, sampled)
+        fits[name] = _squared_errors(_whitened(candidates[name], 0.5), _whitened(y, 0.5), []).min()
+        if len(candidates) > _MOST_CANDIDATES:
+            del candidates[max(candidates, key=fits.__getitem__)]
+    return candidates
+
+
+def _standardised(series: pd.Series) -> Floats:
+    """A missing value becomes the last good one."""
+    low, high = series.quantile(_CLIP_QUANTILES)
+    filled = (series.clip(low, high) if low < high else series).ffill().bfill().to_numpy(float)
+    return np.asarray((filled - filled.mean()) / filled.std())
+
+
+def _responses(x: Floats, hours: Floats, sampled: Floats) -> Floats:
+    """An input at each sampling time, after each dead time and each lag: (dead times, lags, results)."""
+    decays = np.exp(-np.median(np.diff(hours)) / np.array(_LAGS))
+    lagged = (lfilter([1 - decay], [1, -decay], x - x[0]) for decay in decays)
+    return np.stack([np.interp(sampled - _DEAD_TIMES[:, None], hours, each) for each in lagged], axis=1)
+
+
+def _whitened(series: Floats, persistence: float) -> Floats:
+    """Along the last axis, less the share that carries over from the result before, and centred."""
+    changes = series[..., 1:] - persistence * series[..., :-1]
+    return np.asarray(changes - changes.mean(axis=-1, keepdims=True))
+
+
+def _best_regression(candidates: dict[str, Floats], y: Floats) -> _Regression:
+    regressions = (
+        _regression({name: _whitened(X, each) for name, X in candidates.items()}, _whitened(y, each))
+        for each in _PERSISTENCES
+    )
+    return min(regressions, key=lambda regression: regression.squared_error)
+
+
+def _regression(candidates: dict[str, Floats], y: Floats) -> _Regression:
+    """Choose inputs one at a time while each clearly helps. After each, every response is chosen afresh."""
+    chosen: dict[str, Floats] = {}
+    errors: dict[str, Floats] = {}
+    squared_error = float(y @ y)
+
+    def errors_with(name: str) -> Floats:
+        return _squared_errors(candidates[name], y, [x for other, x in chosen.items() if other != name])
+
+    while len(chosen) < min(_MOST_INPUTS, len(candidates)):
+        least = {name: errors_with(name).min() for name in candidates if name not in chosen}
+        best = min(least, key=least.__getitem__)
+        dof = len(y) - 1 - 3 * len(chosen)  # Each input has a gain, a dead time and a lag.
+        if dof / 2 * np.log(squared_error / least[best]) < _CHOICE_PENALTY + np.log(len(candidates)):
+            break
+        for name in [best, *chosen, best]:
+            errors[name] = errors_with(name)
+            chosen[name] = candidates[name][np.unravel_index(errors[name].argmin(), errors[name].shape)]
+        squared_error = float(errors[best].min())
+
+    dof = len(y) - 1 - 3 * len(chosen)
+    by_dead_time = {name: logsumexp(-dof / 2 * np.log(errors[name]), axis=1) for name in chosen}
+    return _Regression(squared_error, by_dead_time)
+
+
+def _squared_errors(X: Floats, y: Floats, others: list[Floats]) -> Floats:
+    """What is left of y after least squares on the `others` and on each one of the series in X."""
+    basis = np.linalg.qr(np.reshape(others, (len(others), len(y))).T)[0]
+    residual, shared = y - basis @ (y @ basis), X @ basis
+    explained = (X @ residual) ** 2 / np.maximum(np.vecdot(X, X) - np.vecdot(shared, shared), _TINY)
+    return np.asarray(np.maximum(residual @ residual - explained, _TINY))
+
+
+def _log_odds(log_likelihoods: dict[str, Floats]) -> Floats:
+    """log(E(s) / E(0)) for each offset s."""
+    true_dead_times = _DEAD_TIMES - np.append(0, _OFFSETS)[:, None]
+    usual = np.exp(-np.abs(true_dead_times) / _USUAL_DEAD_TIME) * (true_dead_times >= -_LATEST_SAMPLING)
+    density = (1 - _UNUSUAL_SHARE) * usual / usual[0].sum() + _UNUSUAL_SHARE / len(_DEAD_TIMES)
+    evidence = np.zeros(len(density))
+    for log_likelihood in log_likelihoods.values():
+        evidence += logsumexp(log_likelihood + np.log(density), axis=1)
+    return np.asarray(evidence[1:] - evidence[0])

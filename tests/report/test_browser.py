@@ -17,7 +17,7 @@ LAYOUT_FAULTS = """() => {
         range.selectNodeContents(element);
         return [...range.getClientRects()];
     };
-    for (const each of document.querySelectorAll("table, .main-svg, figcaption, .legend, .tiles div, pre")) {
+    for (const each of document.querySelectorAll("table, .main-svg, figcaption, .legend, .cards div, pre")) {
         if (each.getBoundingClientRect().right > main.right + 1) faults.push(`cut off: ${each.textContent}`);
     }
     for (const cell of document.querySelectorAll("td.number")) {
@@ -108,7 +108,7 @@ def test_pointing_anywhere_gives_the_status_and_reason_of_that_row(browser, chin
     rows = estimates["2024-01-21 12:00":].iloc[2::4]
     assert rows["reason"].nunique() >= 5 and set(rows["status"]) == {"good", "uncertain", "bad"}
     for i, row in enumerate(rows.itertuples()):
-        chart = ["trend", "input-0", "input-3"][i % 3]
+        chart = ["trend", "input-0", "input-1"][i % 3]
         assert point_at(page, chart, row.Index + pd.Timedelta("30min")) == [words_of(row)]
     assert point_at(page, "trend", "2024-01-29 14:00") == ["The export has no rows here."]
 
@@ -145,7 +145,7 @@ def test_every_minute_of_a_year_keeps_its_own_status(browser, year):
 
 def test_the_trends_of_the_inputs_keep_to_the_time_axis_of_the_estimate(browser, chinese):
     page = opened(browser, chinese)
-    charts = ["trend", "input-0", "input-1", "input-2", "input-3"]
+    charts = ["trend", *(name for name in chinese.charts if name.startswith("input"))]
 
     def places():
         return {round(page.evaluate(PLACE, [chart, "2024-01-25", None])[0], 1) for chart in charts}
@@ -155,7 +155,7 @@ def test_the_trends_of_the_inputs_keep_to_the_time_axis_of_the_estimate(browser,
     page.mouse.down()
     page.mouse.move(*page.evaluate(PLACE, ["input-1", "2024-01-26", None]), steps=3)
     page.mouse.up()
-    page.wait_for_function("() => document.getElementById('input-3').layout.xaxis.range[0] > '2024-01-23'")
+    page.wait_for_function("() => document.getElementById('input-0').layout.xaxis.range[0] > '2024-01-23'")
     seen.append(places())
     page.get_by_role("button", name="All", exact=True).click()
     seen.append(places())

@@ -56,7 +56,7 @@ def test_gains_are_recovered_within_15_percent_and_dead_times_within_15_minutes(
 def test_a_gain_against_its_expected_sign_is_flagged_at_the_top(plant, page):
     wrong, right = plant.dead_times.index[:2]
     top = re.search(r'<section id="verdict".*?</section>', page.body, re.S)[0]
-    assert f"The gain of {wrong}" in top and right not in top and "before deployment</h2>" in top
+    assert f"The gain of {wrong}" in top and right not in top and "Do not deploy</h2>" in top
     assert [tag for tag, row in gain_rows(page).items() if "contradicted" in row[-1]] == [wrong]
 
 
@@ -138,7 +138,7 @@ def test_lab_results_and_errors_are_marked_with_the_status_of_their_estimate(chi
 
 def test_the_main_inputs_are_drawn_as_they_were_read(chinese):
     process = chinese.result.split.records.process.table
-    for i, tag in enumerate(chinese.result.sensor.gains().index[:4]):
+    for i, tag in enumerate(chinese.result.main_inputs):
         trace = chinese.trace(f"input-{i}", "Reading")
         drawn = pd.Series(trace["y"], pd.to_datetime(trace["x"], format="ISO8601")).dropna()
         assert drawn.to_dict() == process[tag].dropna().to_dict()
@@ -169,7 +169,7 @@ def test_a_report_for_fit_describes_the_saved_model_and_says_whose_the_scores_ar
     ends = [page.trace(chart, "Gain")["y"][0] for chart in page.charts if chart.startswith("response")]
     assert ends == list(saved.gains()["gain"].iloc[: len(ends)])
     assert ends[0] != page.result.tested.gains()["gain"].iloc[0]
-    assert "those of a second model" in page.body
+    assert "those of other models" in page.body
 
 
 def test_figures_for_notebooks(page, awkward):
@@ -180,7 +180,7 @@ def test_figures_for_notebooks(page, awkward):
         zip(rows.status, rows.reason, strict=True)
     )
     titles = [title.text for title in drawn["input_trends"].layout.annotations]
-    assert titles == list(page.result.sensor.gains().index[:4])
+    assert titles == page.result.main_inputs
     assert list(figures(page.result.sensor)) == ["step_responses"]
     assert set(figures(awkward.result)) >= {"parity", "residuals", "error_by_age", "lab_rates", "regime_map"}
     assert "<i>" not in awkward.result._repr_html_()

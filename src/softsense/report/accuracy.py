@@ -1,11 +1,13 @@
-"""Charts of the errors: against the lab, over time, by the age of the last result, and by lab rate."""
+"""Charts of the errors: against the lab, over time, by the age of the last result, by fold and lab rate."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from softsense.report import drawing
 from softsense.report.downsampling import results_to_draw
-from softsense.report.drawing import BLUE, GREY, ORANGE, Chart, axis, axis_times, axis_title, line
+from softsense.report.drawing import BLUE, GREY, INK, ORANGE, Chart, axis, axis_times, axis_title, line
 from softsense.report.statuses import markers_by_status
 from softsense.scoring import Backtest
 from softsense.scoring.measures import errors_of
@@ -67,6 +69,7 @@ def error_by_age(result: Backtest) -> Chart:
         line(ages, table["rmse"].to_numpy(), "Sensor", BLUE, width=2, mode="lines+markers"),
         line(ages, table["expected"].to_numpy(), "Its own claim", BLUE, width=1, dash="dot"),
         line(ages, table["hold"].to_numpy(), "Hold", ORANGE, width=2, mode="lines+markers"),
+        *_floor(result, ages),
     ]
     return drawing.chart(
         traces,
@@ -74,6 +77,19 @@ def error_by_age(result: Backtest) -> Chart:
         xaxis=axis(f"Age of the last known result ({unit.name})", rangemode="tozero"),
         yaxis=axis(axis_title("RMSE", result.error_unit), rangemode="tozero"),
     )
+
+
+def folds(result: Backtest) -> Chart:
+    """The error in each fold, beside those of the baselines that use no tag."""
+    table = result.fold_scores
+    names = [f"Fold {number}" for number in table.index]
+    methods = [("rmse", "Sensor", BLUE), ("hold", "Hold", ORANGE), ("average", "Average", GREY)]
+    traces = [
+        line(names, table[key].to_numpy(), name, colour, width=2, mode="lines+markers")
+        for key, name, colour in methods
+    ]
+    yaxis = axis(axis_title("RMSE", result.error_unit), rangemode="tozero")
+    return drawing.chart([*traces, *_floor(result, names)], height=270, xaxis=axis(), yaxis=yaxis)
 
 
 def lab_rates(result: Backtest) -> Chart:
@@ -85,6 +101,13 @@ def lab_rates(result: Backtest) -> Chart:
         xaxis=axis("Lab results given"),
         yaxis=axis(axis_title("RMSE", result.error_unit)),
     )
+
+
+def _floor(result: Backtest, x: Any) -> list[Chart]:
+    """A level line at the lab's own noise, if that is known."""
+    if result.lab_noise is None:
+        return []
+    return [line(x, np.full(len(x), result.lab_noise), "The lab's own noise", INK, width=1, dash="dash")]
 
 
 def _bars(values: pd.Series, name: str, colour: str) -> Chart:

@@ -18,8 +18,9 @@ _PANEL_HEIGHT, _MARGINS_HEIGHT = 170, 100
 def figures(result: Backtest | SoftSensor) -> dict[str, Any]:
     """The report's charts as Plotly figures, which display in a notebook.
 
-    The keys are trend, input_trends, parity, residuals, error_by_age, lab_rates and step_responses, and with
-    several regimes also regime_map and regime_weights. A sensor alone gives only its step_responses.
+    The keys are trend, input_trends, parity, residuals, error_by_age, lab_rates and step_responses. Several
+    folds add folds, and several regimes add regime_map and regime_weights.
+    A sensor alone gives only its step_responses.
     """
     from plotly.graph_objects import Figure  # It is slow to import, and the page does without it.
 
@@ -41,6 +42,8 @@ def score_charts(result: Backtest) -> dict[str, Chart]:
         "error_by_age": accuracy.error_by_age(result),
         "lab_rates": accuracy.lab_rates(result),
     }
+    if len(result.folds) > 1:
+        charts["folds"] = accuracy.folds(result)
     if len(result.sensor.regimes()) > 1:
         charts |= regime_charts(result)
     return charts

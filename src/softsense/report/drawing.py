@@ -15,7 +15,8 @@ Chart = dict[str, Any]
 
 # Okabe and Ito's colours, which stay distinct to the colour-blind.
 BLUE, ORANGE, GREEN, RED, INK, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2733", "#7b8794"
-PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
+PALETTE = (BLUE, ORANGE, "#5d3a9b", "#cc79a7", "#56b4e9", RED, "#b5a800", GREY)
+"""It has no green, which a reader would take for approval."""
 MARGIN = {"l": 60, "r": 16, "t": 34, "b": 44}
 _LONGEST_TITLE = 34
 """In Latin letters. A title this long fits along the shortest axis, on a phone too."""
@@ -99,11 +100,13 @@ def markers(
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": style, **more}
 
 
-def suspect_markers(x: Any, y: Any, symbols: list[str], results: pd.DataFrame) -> Chart:
+def suspect_markers(
+    x: Any, y: Any, symbols: list[str], results: pd.DataFrame, name: str = "", colour: str = RED
+) -> Chart:
     """Markers that show each suspect result's value and reason when they are pointed at."""
     hover = [escaped(f"{row.value:g}: {row.reason}") for row in results.itertuples()]
-    name = "Rejected" if results["rejected"].all() else "Suspect"
-    return markers(x, y, name, RED, symbol=symbols, size=10, text=hover, hoverinfo="text")
+    name = name or ("Rejected" if results["rejected"].all() else "Suspect")
+    return markers(x, y, name, colour, symbol=symbols, size=10, text=hover, hoverinfo="text")
 
 
 def interval_band(intervals: pd.DataFrame, clock: Clock) -> Chart:

@@ -75,7 +75,6 @@ def _template() -> Template:
         "number": wording.number,
         "percent": wording.percent,
         "count": wording.count,
-        "comparison_label": wording.comparison_label,
     }
     environment.policies["json.dumps_function"] = lambda value, **_: json.dumps(
         value, default=_typed_array, separators=(",", ":")

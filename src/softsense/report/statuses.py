@@ -9,7 +9,7 @@ import pandas as pd
 
 from softsense.clock import Clock
 from softsense.report.downsampling import in_buckets
-from softsense.report.drawing import GREEN, ORANGE, Chart, axis_times, line, marker_size, markers
+from softsense.report.drawing import GREEN, GREY, ORANGE, Chart, axis_times, line, marker_size, markers
 from softsense.scoring import Backtest
 
 _COLOURS = {"good": GREEN, "uncertain": ORANGE, "bad": "#8c1d40"}
@@ -24,8 +24,11 @@ _STRIP_HEIGHT = 14
 _TICKS_PER_MILLISECOND = 10**6
 
 
-def strip(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:
-    """A segment for each run of one status. If there are very many, each bucket of rows shows its worst."""
+def strip(estimates: pd.DataFrame, clock: Clock, concerned: bool) -> list[Chart]:
+    """A segment for each run of one status. If there are very many, each bucket of rows shows its worst.
+
+    If the backtest is `concerned`, good rows are grey, as green would look like approval.
+    """
     severity = pd.Categorical(estimates["status"], [NO_STATUS, *_COLOURS]).codes
     too_many_changes = np.count_nonzero(np.diff(severity)) > MOST_SEGMENTS
     buckets = in_buckets(severity, MOST_SEGMENTS if too_many_changes else len(severity))
@@ -34,8 +37,9 @@ def strip(estimates: pd.DataFrame, clock: Clock) -> list[Chart]:
     starts = first_buckets * bucket_size
     ends = np.append(starts[1:], len(severity) - 1)
 
+    colours = _COLOURS | {"good": GREY} if concerned else _COLOURS
     traces = []
-    for level, (status, colour) in enumerate(_COLOURS.items(), start=1):
+    for level, (status, colour) in enumerate(colours.items(), start=1):
         has_status = worst[first_buckets] == level
         # A segment has three points: its start, its end, and a NaN that breaks the line.
         x = axis_times(estimates.index[np.column_stack([starts, ends, ends])[has_status].ravel()], clock)

@@ -42,6 +42,23 @@ def regime_gains(result: Backtest) -> pd.DataFrame:
     return table.map(number, figures=2, sign="+").add_prefix("Regime ").rename_axis("Input")
 
 
+def folds(result: Backtest) -> pd.DataFrame:
+    table = result.fold_table().add_prefix("Fold ").rename_axis("")
+    return table.map(lambda cell: cell.replace("+/-", "±"))
+
+
+def off_periods(result: Backtest) -> pd.DataFrame:
+    """Each run of results in which the target was off."""
+    results = result.lab_results.sort_index(kind="stable")
+    run = results["off"].ne(results["off"].shift()).cumsum()[results["off"]]
+    when = partial(time_label, clock=result.sensor.clock)
+    rows = [
+        (when(values.index[0]), when(values.index[-1]), f"{len(values):,}", f"{values.iloc[0]:g}")
+        for _, values in results["value"][results["off"]].groupby(run.to_numpy())
+    ]
+    return pd.DataFrame(rows, columns=["From", "To", "Results", "Value"]).set_index("From")
+
+
 def lab_rates(result: Backtest) -> pd.DataFrame:
     table = result.lab_rates
     columns = {
@@ -77,7 +94,9 @@ def data_and_model(result: Backtest) -> dict[str, str]:
         f"{count(records.process.table.shape[1], 'column')}",
         "Lab data": f"{_source(records.lab) if records.lab else 'A column of the process data'}; "
         f"{count(len(reports), 'report')}",
-        "Training period": f"{when(times[0])} to {when(result.until)}",
+        "First training period"
+        if len(result.folds) > 1
+        else "Training period": f"{when(times[0])} to {when(result.until)}",
         "Test period": f"{when(result.until)} to {when(times[-1])}",
         "Reports in the test period": ", ".join(f"{n:,} {decision}" for decision, n in decisions.items()),
     }
@@ -100,10 +119,14 @@ def dropped_cells(result: Backtest) -> pd.DataFrame:
 
 
 def unused_results(result: Backtest) -> pd.DataFrame:
-    """The results left out of training, then the suspect ones of the test period."""
+    """The results left out of training, then the suspect ones of the test period.
+
+    Those of a target that was off are in `off_periods` instead.
+    """
     results = result.lab_results
     left_out = result.sensor.left_out().assign(use="Left out of training")
-    suspect = results[results["suspect"] & (results.index >= result.until)].reset_index()
+    left_out = left_out[~left_out["sampled_at"].isin(results.index[results["off"]])]
+    suspect = results[results["suspect"] & ~results["off"] & (results.index >= result.until)].reset_index()
     suspect["use"] = suspect["rejected"].map({True: "Rejected in the test", False: "Used in the test"})
     parts = [part for part in (left_out, suspect) if len(part)]
     table = pd.concat(parts, ignore_index=True) if parts else left_out

@@ -8,17 +8,16 @@ import pandas as pd
 from softsense.report import drawing, statuses
 from softsense.report.downsampling import results_to_draw, rows_to_draw, widest_intervals
 from softsense.report.drawing import BLUE, GREY, INK, Chart, axis, axis_times, line
-from softsense.report.step_responses import notable_inputs
 from softsense.scoring import Backtest
 
 _MOST_TRAINING_POINTS, _MOST_TEST_POINTS, _MOST_RESULTS = 6_000, 30_000, 9_000
 """These keep the report on a year of minutes under 10 MB. The test period gets the most detail."""
+_MOST_OFF = 300
+"""Results of a target that was off all have one value, so this many mark its runs."""
 _POINTS_PER_INTERVAL = 6
 """The interval changes more slowly than the estimate, so it is drawn at fewer points."""
 _POINTS_PER_INPUT_POINT = 8
 """An input's trend is small, so it is drawn at fewer points too."""
-_MOST_INPUTS = 4
-"""This many fit on a printed page with the trend of the estimate."""
 _AXIS_QUANTILES = [0.01, 0.99]
 """The axis spans these quantiles of the interval's ends, so that a few wide ones do not flatten it."""
 _INPUT_QUANTILES = [0.001, 0.999]
@@ -45,16 +44,24 @@ def trend(result: Backtest, with_reasons: bool = False) -> Chart:
         words = (shown["status"] + ": " + shown["reason"]).fillna("").str.removesuffix(": ")
         estimate["text"] = [drawing.escaped(each) for each in words]
 
-    ordinary, suspect = results_to_draw(result.lab_results, "value", _MOST_RESULTS)
+    off = result.lab_results["off"]
+    ordinary, suspect = results_to_draw(result.lab_results[~off], "value", _MOST_RESULTS)
     y_range = drawing.padded_range(shown["estimate"], ordinary["value"], intervals.quantile(_AXIS_QUANTILES))
-    suspect_y, symbols = drawing.kept_in_range(suspect["value"], y_range, above="up", below="down")
+
+    def unused_markers(results: pd.DataFrame, **style: str) -> Chart:
+        y, symbols = drawing.kept_in_range(results["value"], y_range, above="up", below="down")
+        return drawing.suspect_markers(axis_times(results.index, clock), y, symbols, results, **style)
+
     sampled_at, status = axis_times(ordinary.index, clock), statuses.at_samples(result, ordinary.index)
     traces = [
         drawing.interval_band(intervals, clock),
         estimate,
         *statuses.markers_by_status(sampled_at, ordinary["value"], status, "Lab result", INK),
-        drawing.suspect_markers(axis_times(suspect.index, clock), suspect_y, symbols, suspect),
-        *statuses.strip(test.fillna({"status": statuses.NO_STATUS}), clock),
+        unused_markers(suspect),
+        unused_markers(
+            rows_to_draw(result.lab_results[off], "value", _MOST_OFF), name="Target off", colour=GREY
+        ),
+        *statuses.strip(test.fillna({"status": statuses.NO_STATUS}), clock, bool(result.concerns)),
     ]
     status_axis = axis(
         domain=[0, 0.06], range=[-1, 1], tickvals=[0], ticktext=["Status"], fixedrange=True, showgrid=False
@@ -66,18 +73,18 @@ def trend(result: Backtest, with_reasons: bool = False) -> Chart:
         yaxis=axis(drawing.axis_title(result.target, result.unit), range=y_range, domain=[0.08, 1]),
         yaxis2=status_axis,
         shapes=_shading(result),
-        annotations=[_end_of_training_label(result)],
+        annotations=[_label(words, time) for words, time in _test_starts(result).items()],
     )
 
 
 def input_trends(result: Backtest) -> dict[str, Chart]:
     """A small trend of each main input as it was read, by its name, with the time axis of `trend`."""
-    spec, clock = result.sensor.fitted.spec, result.sensor.clock
+    spec, clock = result.tested.fitted.spec, result.sensor.clock
     X, _ = spec.apply(result.split.records.readings(spec))
     has_estimate = result.estimates["estimate"].notna().to_numpy()
     xaxis = drawing.time_axis(clock, range=views(result)[_OPENING_VIEW])
     charts = {}
-    for name in notable_inputs(result.sensor.gains())[:_MOST_INPUTS]:
+    for name in result.main_inputs:
         values = pd.Series(X[:, spec.channels.index(name)], result.estimates.index)
         values = values.where(np.isfinite(values))
         training, test = _periods(result, values.to_frame("value"))
@@ -124,10 +131,19 @@ def _periods(result: Backtest, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
     return rows[in_training], rows[~in_training]
 
 
+def _test_starts(result: Backtest) -> dict[str, object]:
+    """The time at which each test period begins, by the words that label it."""
+    clock = result.sensor.clock
+    starts = axis_times([clock.time(fold.split.records.until) for fold in result.folds], clock)
+    if len(starts) == 1:
+        return {"End of training": starts[0]}
+    return {f"Fold {number}": start for number, start in enumerate(starts, start=1)}
+
+
 def _shading(result: Backtest) -> list[Chart]:
-    """Grey over the training period, with a line at its end."""
+    """Grey over the training period, and a line where each test period begins."""
     first, until = axis_times([result.estimates.index[0], result.until], result.sensor.clock)
-    return [_shade(first, until, "#f0f2f4"), _dashed_line(until)]
+    return [_shade(first, until, "#f0f2f4"), *map(_dashed_line, _test_starts(result).values())]
 
 
 def _shade(start: object, end: object, colour: str) -> Chart:
@@ -140,10 +156,10 @@ def _dashed_line(time: object) -> Chart:
     return {"type": "line", "line": {"color": GREY, "dash": "dash", "width": 1}, **place}
 
 
-def _end_of_training_label(result: Backtest) -> Chart:
+def _label(words: str, time: object) -> Chart:
     return {
-        "text": "End of training",
-        "x": axis_times([result.until], result.sensor.clock)[0],
+        "text": words,
+        "x": time,
         "y": 1,
         "yref": "paper",
         "xanchor": "left",

@@ -1,9 +1,10 @@
-"""Replays the ten public cases with default settings, against the reference errors in the data folder."""
+"""Replays the public cases with default settings, against the reference errors in the data folder."""
 
 import argparse
 import json
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +12,35 @@ from benchmarks.cases import CASES, Case
 from softsense import SoftSensor
 
 
-def score(case: Case, folder: Path) -> tuple[float, float, int, float]:
-    """RMSE and coverage at every row after training, the number of regimes, and seconds to train."""
+class Score(NamedTuple):
+    """Over every row after training that has a target."""
+
+    rmse: float
+    coverage: float
+    uncertain: float
+    """The share of the rows."""
+    uncertain_error: float
+    """Their RMSE over that of the good rows."""
+    fit_seconds: float
+
+
+def rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
+
+
+def score(case: Case, folder: Path) -> Score:
     process, truth = case.load(folder)
-    lab, cut = truth.iloc[:: case.every].to_frame(), int(case.train * len(truth))
+    lab, cut = truth.iloc[:: case.every].dropna().to_frame(), int(case.train * len(truth))
     sensor = SoftSensor(case.target, period=case.period, lab_delay=case.delay, until=cut)
     started = time.perf_counter()
     sensor.fit(process, lab)
     seconds = time.perf_counter() - started
-    estimates, y = sensor.predict(process, lab).iloc[cut:], truth.to_numpy()[cut:]
-    errors = estimates["estimate"].to_numpy() - y  # a row without an estimate would make the RMSE NaN
-    covered = (estimates["lower"].to_numpy() <= y) & (y <= estimates["upper"].to_numpy())
-    return float(np.sqrt(np.mean(errors**2))), float(covered.mean()), len(sensor.regimes()), seconds
+    table = sensor.predict(process, lab).assign(y=truth.to_numpy()).iloc[cut:].dropna(subset="y")
+    errors = (table["estimate"] - table["y"]).to_numpy()  # A row without an estimate makes the RMSE NaN.
+    covered, good = table["y"].between(table["lower"], table["upper"]), (table["status"] == "good").to_numpy()
+    return Score(
+        rms(errors), covered.mean(), 1 - good.mean(), rms(errors[~good]) / rms(errors[good]), seconds
+    )
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -30,17 +48,24 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("data", type=Path, help="the folder of public data, with reference.json")
     folder = parser.parse_args(argv).data
     reference = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
-    print("| Case | RMSE | / PLS with bias update | / best baseline | 95% coverage | Regimes | Fit, s |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    rows = []
+    print("| Case | RMSE | / PLS | / best baseline | Coverage | Uncertain | Their error | Fit, s |")
+    print("|---" + "|--:" * 7 + "|")
+    ratios, shares = [], []
     for name, case in CASES.items():
-        rmse, coverage, regimes, seconds = score(case, folder)
-        best = min(error for method, error in reference[name].items() if method != "prototype")
-        rows.append((rmse / reference[name]["pls+bias"], rmse / best, coverage))
-        ratios = " | ".join(f"{ratio:.3f}" for ratio in rows[-1][:2])
-        print(f"| {name} | {rmse:.4g} | {ratios} | {coverage:.1%} | {regimes} | {seconds:.1f} |", flush=True)
-    standard, best = np.exp(np.log(rows).mean(0))[:2]
-    print(f"| **Mean** | | **{standard:.3f}** | {best:.3f} | {np.mean(rows, 0)[2]:.1%} | | |")
+        one, errors = score(case, folder), reference[name]
+        ratios.append([one.rmse / errors["pls+bias"], one.rmse / min(errors.values()), one.uncertain_error])
+        shares.append([one.coverage, one.uncertain])
+        print(
+            f"| {name} | {one.rmse:.4g} | {cells(ratios[-1], shares[-1])} | {one.fit_seconds:.1f} |",
+            flush=True,
+        )
+    print(f"| **Mean** | | {cells(np.exp(np.nanmean(np.log(ratios), 0)), np.mean(shares, 0))} | |")
+
+
+def cells(ratios: list[float], shares: list[float]) -> str:
+    (over_pls, over_best, uncertain_error), (coverage, uncertain) = ratios, shares
+    error = "-" if np.isnan(uncertain_error) else f"{uncertain_error:.1f}"
+    return f"{over_pls:.3f} | {over_best:.3f} | {coverage:.1%} | {uncertain:.1%} | {error}"
 
 
 if __name__ == "__main__":

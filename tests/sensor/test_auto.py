@@ -61,9 +61,13 @@ def test_the_gradient_matches_finite_differences(submodel):
 
 
 def test_results_added_singly_or_at_once_give_the_textbook_posterior(bench):
-    model = bench.sensor.fitted.model
+    model = bench.sensor.fitted.model.members[-1]
     kernel, results, new = model.kernel, model.results[:100], model.results[100:]
-    results = replace(results, step_variance=np.repeat([0.0, 0.5], 50))
+    results = replace(
+        results, step_variance=np.repeat([0.0, 0.5], 50), extrapolation=0 * results.extrapolation
+    )
+    results.extrapolation[70:, 0] = np.linspace(0, 2, 30)
+    new = replace(new, step_variance=np.full(len(new), 0.5), extrapolation=np.ones_like(new.extrapolation))
     singly = Posterior(kernel, results[:0], capacity=100)
     for n in range(100):
         singly.revise(results[: n + 1], n)
@@ -72,8 +76,10 @@ def test_results_added_singly_or_at_once_give_the_textbook_posterior(bench):
         results.step_variance, results.step_variance
     )
     k = kernel.covariance(new.P, new.sampled_at, results.P, results.sampled_at) + results.step_variance
+    K += results.extrapolation @ results.extrapolation.T
+    k += results.extrapolation[:, 0]
     for posterior in (singly, Posterior(kernel, results)):
-        V, _ = posterior.project(new.P, new.sampled_at, 0.5)
+        V, _ = posterior.project(new.points)
         np.testing.assert_allclose(V @ posterior.w, k @ np.linalg.solve(K, results.u), atol=1e-7)
         np.testing.assert_allclose(V @ V.T, k @ np.linalg.solve(K, k.T), atol=1e-7)
 

@@ -12,12 +12,13 @@ def test_windows_average_the_held_readings_on_irregular_rows_in_any_blocks(seed)
     rng = np.random.default_rng(seed)
     t, Z = np.cumsum(rng.integers(2, 25, 400)), rng.normal(size=(400, 2))
     restart = np.isin(np.arange(400), [0, rng.integers(1, 400)])
-    edges, history, found = window_edges(8, 300), InputHistory.new(8, 2), []
+    edges, history, found = window_edges(8, 300), InputHistory.new(8, 2, 0), []
     for rows in np.split(np.arange(400), np.unique(rng.integers(1, 400, 30))):
         history.append(
             t[rows],
             Z[rows],
             np.zeros(len(rows)),
+            Z[rows, :0],
             np.ones(len(rows), bool),
             restart[rows],
             keep=int(edges[-1]),

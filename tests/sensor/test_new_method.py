@@ -20,6 +20,8 @@ from softsense.models.protocol import Method, Model, Prediction, Screening
 class Line:
     gains: np.ndarray
     offset: float
+    n_results: int
+    in_conflict = False
     edges = np.zeros(1, np.int64)
     needs_process, needs_every_row, refit_advised, last_sampled_at = True, False, False, 0
 
@@ -27,24 +29,26 @@ class Line:
     def regime_weights(self, F): return np.ones((len(F), 1))
     def response(self, F): return F @ self.gains + self.offset
     def response_covariance(self, F): return np.zeros((len(F), len(F)))
+    def leave_one_out_errors(self): return np.ones(self.n_results)
     def start(self, state=None): return self
     def summary(self, target, typical_value, clock): return {}
     def notes(self, n_results): return []
-    def learn(self, observation): return [Screening(int(observation.serial[0]), True, "")]
+    def learn(self, observation, confirmed): return [Screening(int(observation.serial[0]), True, "")]
     def forget(self, serial): pass
 
-    def predict(self, t, F, input_variance):
+    def predict(self, t, F, uncertainty):
         y, one = self.response(F), np.ones(len(t))
-        return Prediction(y, one, y - 2, y + 2, 0 * one, one < 0)
+        return Prediction(y, one, y - 2, y + 2, 0 * one, one, one < 0)
 
 
 def train(data, settings, progress):
     used = data.observations(data.usable, Line.edges)
     *gains, offset = np.linalg.lstsq(np.c_[used.H[:, 0], np.ones(len(used))], used.value)[0]
-    return Line(np.array(gains), offset), used
+    return Line(np.array(gains), offset, len(used)), used
 
 
-METHOD = Method("A line", train, (Layout(Line, gains="gains", offset="offset").of_kind(Model, "line"),))
+LAYOUT = Layout(Line, gains="gains", offset="offset", n_results="n").of_kind(Model, "line")
+METHOD = Method("A line", train, (LAYOUT,))
 """
 
 

@@ -81,7 +81,8 @@ def test_a_target_over_several_decades_is_modelled_on_a_log_scale(bench, log_tar
     _, estimates = fit(bench, lab=lab, log_target=log_target)
     error = np.log(estimates["estimate"].clip(1e-3)) / 1.5 + 50 - bench.plant.truth
     assert error.abs().median() < 1.5 * bench.error(bench.predict())
-    assert not log_target or estimates["lower"].min() > 0
+    assert estimates["lower"].min() >= 0
+    assert not log_target or estimates["lower"][estimates["status"] == "good"].min() > 0
 
 
 def test_repeatability_is_a_floor_on_the_noise(bench):
@@ -90,7 +91,7 @@ def test_repeatability_is_a_floor_on_the_noise(bench):
 
 
 def test_uncertain_sampling_times_weigh_less_where_the_process_moves(bench):
-    results = fit(bench, lab_time_uncertainty="30min")[0].fitted.model.results
+    results = fit(bench, lab_time_uncertainty="30min")[0].fitted.model.members[-1].results
     truth, times = bench.plant.truth, pd.to_datetime(results.sampled_at)
     moving = (
         truth.reindex(times, method="ffill").to_numpy()

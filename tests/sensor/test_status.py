@@ -45,12 +45,15 @@ def test_a_spike_is_named_and_ignored(bench, tag):
     assert (estimates["estimate"] - bench.predict()["estimate"]).abs().max() < 0.1
 
 
-def test_a_move_beyond_the_training_data_names_only_tags_that_matter(bench, tag):
-    idle = bench.plant.gains.index[bench.plant.gains == 0][0]
-    process = bench.process
-    process.loc[START:, [tag, idle]] += 8 * process[[tag, idle]].std()
-    reason = bench.predict(process)["reason"][START + pd.Timedelta("1h")]
-    assert reason == f"outside the training data: {tag}"
+def test_a_move_beyond_the_training_data_is_uncertain_only_if_the_tag_matters(bench, tag):
+    idle, later = bench.plant.gains.index[bench.plant.gains == 0][0], START + pd.Timedelta("1h")
+    for moved, status in (idle, "good"), (tag, "uncertain"):
+        process = bench.process
+        process.loc[START:, moved] += (
+            6 * process[moved].std() * np.linspace(0, 300, len(process[START:])).clip(0, 1)
+        )
+        assert bench.predict(process)["status"][later] == status
+    assert bench.predict(process)["reason"][later] == f"outside the training data: {tag}"
 
 
 def test_a_missing_lab_result_becomes_overdue(bench):
@@ -118,7 +121,7 @@ def test_junk_in_training_is_not_learned_as_normal(bench, tag, junk):
 def test_one_reading_that_leaves_out_most_tags_still_gets_an_estimate(bench, tag):
     time = bench.until + pd.Timedelta("1000min")
     estimate = bench.live().step(time, {tag: bench.process[tag][time]})
-    assert (estimate.status, "stale" in estimate.reason) == ("uncertain", True)
+    assert (estimate.status, "missing" in estimate.reason) == ("uncertain", True)
 
 
 def test_tags_that_leap_together_are_believed(bench):

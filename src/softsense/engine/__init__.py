@@ -1,11 +1,12 @@
 """The one engine behind both replay and live use. Rows and lab reports go in, and estimates come out.
 
 A row takes this path, which `core` puts together:
-    inputs          derived inputs, and whether the unit is down
-    validation      faulty readings are found by the `limits`, and replaced
+    inputs          derived inputs, and whether the unit is down, as stated or as `shutdowns` finds
+    validation      faulty readings are found by the `limits` and by their `movement`, and replaced
     preprocessing   those two steps in order
     history         the recent past of the inputs, and their averages over windows
-    process         the two above, as one state
+    uncertainty     what it could cost that tags do things which no lab sample covered
+    process         all of the above, as one state
     the model       from `softsense.models`
     status          good, uncertain or bad, and why
 

@@ -12,10 +12,10 @@ from softsense.engine.fitted import FittedSensor
 from softsense.engine.inputs import Readings
 from softsense.engine.preprocessing import CleanRows
 from softsense.engine.process import ModelInputs, ProcessState
-from softsense.engine.status import Conditions, describe
+from softsense.engine.status import WORTH_NAMING, Conditions, TagSigns, describe
 from softsense.engine.updates import LabUpdater, ReportOutcome
 from softsense.lab import LabReport, StandingReports
-from softsense.models.protocol import ModelState, Prediction
+from softsense.models.protocol import InputUncertainty, ModelState, Prediction
 
 
 class EstimateBlock(NamedTuple):
@@ -39,6 +39,7 @@ class _Stretch(NamedTuple):
 
     prediction: Prediction
     lab_age: Ticks
+    conflict: Flags
     refit_advised: Flags
 
 
@@ -75,52 +76,69 @@ class Engine:
 
         The `reports` are in order of reporting, and none is later than the last row.
         """
-        rows = self.process.add(self.fitted, readings)
-        if wanted is not None:
-            rows = rows[wanted]
-        if not len(rows.t):
+        rows, inputs = self.process.add(self.fitted, readings, wanted)
+        if inputs is None:
             return None, [outcome for report in reports for outcome in self._take(report, readings.t)]
 
-        inputs = self.process.at_rows(self.fitted, rows)
+        # A fast move widens the interval. It weakens no result, or the model could not learn such moves.
+        rate_effects = self.fitted.sampled_range.rate_effects(inputs.H, self.fitted.effects)
+        inputs.uncertainty.variance += np.vecdot(rate_effects, rate_effects)
         F, stretches, outcomes, start = self.fitted.model.features(inputs.H), [], [], 0
         # Between two reports the model does not change, so each stretch of rows is estimated in one call.
         for report in [*reports, None]:
             end = int(rows.t.searchsorted(report.reported_at)) if report else len(F)
             if end > start:
-                stretches.append(
-                    self._predict(rows.t[start:end], F[start:end], inputs.input_variance[start:end])
-                )
+                uncertainty = inputs.uncertainty if end - start == len(F) else inputs.uncertainty[start:end]
+                stretches.append(self._predict(rows.t[start:end], F[start:end], uncertainty))
                 start = end
             if report:
                 outcomes += self._take(report, readings.t)
-        return self._with_status(rows, inputs, _joined(stretches)), outcomes
+        return self._with_status(rows, inputs, rate_effects, _joined(stretches)), outcomes
 
     def _take(self, report: LabReport, t: Ticks) -> list[ReportOutcome]:
         """Decide on a report as of the first of the rows at `t` that knows it."""
         return self.updater.take(report, int(t[t.searchsorted(report.reported_at)]))
 
-    def _predict(self, t: Ticks, F: Floats, input_variance: Floats) -> _Stretch:
+    def _predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> _Stretch:
         model = self.updater.model
-        refit_advised = np.full(len(t), model.refit_advised)
-        return _Stretch(model.predict(t, F, input_variance), t - model.last_sampled_at, refit_advised)
+        conflict, refit_advised = np.full(len(t), model.in_conflict), np.full(len(t), model.refit_advised)
+        return _Stretch(model.predict(t, F, uncertainty), t - model.last_sampled_at, conflict, refit_advised)
 
-    def _with_status(self, rows: CleanRows, inputs: ModelInputs, stretch: _Stretch) -> EstimateBlock:
-        fitted, (estimate, std, lower, upper, correction, outside) = self.fitted, stretch.prediction
+    def _with_status(
+        self, rows: CleanRows, inputs: ModelInputs, rate_effects: Floats, stretch: _Stretch
+    ) -> EstimateBlock:
+        fitted, (estimate, std, lower, upper, correction, largest_usual_std, outside) = (
+            self.fitted,
+            stretch.prediction,
+        )
         if bounds := fitted.settings.bounds:
             estimate, lower, upper = np.clip([estimate, lower, upper], *bounds)
+        worth_naming = WORTH_NAMING * largest_usual_std
+        effects = np.abs(inputs.uncertainty.extrapolation)
+        effects[:, : rate_effects.shape[1]] += rate_effects
+        is_notable = effects > worth_naming[:, None]
+        tags_outside, starting_up = is_notable[:, :-1], is_notable[:, -1]
         conditions = Conditions(
             down=rows.down,
             unusable=~rows.usable,
+            conflict=stretch.conflict,
             training=rows.t < fitted.training_ends,
-            refilling=inputs.refilling,
             overdue=stretch.lab_age > fitted.timing.overdue,
+            outside=outside,
+            wide=std > largest_usual_std,
+            starting_up=starting_up,
+            refilling=inputs.refilling,
             refit_advised=stretch.refit_advised,
+        )
+        signs = TagSigns(
+            faults=rows.faults,
+            stepped=self.process.steps.since(rows.t - stretch.lab_age, rows.t, len(fitted.spec.inputs)),
+            outside=tags_outside if np.count_nonzero(tags_outside) else None,
         )
         if np.count_nonzero(conditions.unusable):
             numbers = np.where(rows.usable, [estimate, std, lower, upper, correction], np.nan)
             estimate, std, lower, upper, correction = numbers
-        outside_inputs = fitted.training_range.inputs_outside(rows.Z, outside)
-        status, reason = describe(fitted.spec, conditions, rows.faults, outside_inputs)
+        status, reason = describe(fitted.spec, conditions, signs)
         return EstimateBlock(
             estimate, std, lower, upper, correction, status, reason, stretch.lab_age, conditions.training
         )
@@ -129,6 +147,6 @@ class Engine:
 def _joined(stretches: list[_Stretch]) -> _Stretch:
     if len(stretches) == 1:
         return stretches[0]
-    predictions, lab_ages, refit_advised = zip(*stretches, strict=True)
+    predictions, *others = zip(*stretches, strict=True)
     prediction = Prediction(*map(np.concatenate, zip(*predictions, strict=True)))
-    return _Stretch(prediction, np.concatenate(lab_ages), np.concatenate(refit_advised))
+    return _Stretch(prediction, *map(np.concatenate, others))

@@ -1,6 +1,7 @@
 """What a trained model says that each input does. It is measured by finite differences of the features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -59,6 +60,12 @@ class Effects:
     @property
     def importance(self) -> Floats:
         return np.asarray(self.sensitivity / self.sensitivity.sum())
+
+    @cached_property
+    def response_shares(self) -> Floats:
+        """How much of each input's largest effect a step has had by each edge, shape (w, d)."""
+        reached = np.maximum.accumulate(np.abs(self.step_responses)) + _TINY
+        return np.asarray(reached / reached[-1])
 
 
 def measure_effects(model: Model, H: Floats, y: Floats) -> Effects:

@@ -11,9 +11,10 @@ from softsense.engine.history import InputHistory
 from softsense.engine.inputs import InputSpec
 from softsense.engine.limits import TagLimits
 from softsense.engine.preprocessing import Preprocessor
-from softsense.engine.status import TrainingRange
 from softsense.engine.timing import Timing
+from softsense.engine.uncertainty import SampledRange
 from softsense.lab import LabReport, StandingReports
+from softsense.lab.off import shortest_off_run
 from softsense.models.protocol import Model
 from softsense.settings.sensor import SensorSettings
 
@@ -30,6 +31,11 @@ class TrainingResults:
 
     def __len__(self) -> int:
         return len(self.value)
+
+    @cached_property
+    def shortest_off_run(self) -> int:
+        """How many equal results in a row mean that the target is off."""
+        return shortest_off_run(self.value)
 
     @cached_property
     def standing(self) -> StandingReports:
@@ -63,7 +69,7 @@ class FittedSensor:
     limits: TagLimits
     model: Model
     effects: Effects
-    training_range: TrainingRange
+    sampled_range: SampledRange
     training_results: TrainingResults
     left_out: LeftOut
     first_row_at: int

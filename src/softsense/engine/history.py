@@ -14,7 +14,7 @@ from softsense.clock import Ticks
 
 _ROWS_PER_PERIOD = 4
 """Readings that come faster than this would fill the memory and tell nothing more."""
-_ARRAYS = ("t", "run_began", "usable", "values", "integrals")
+_ARRAYS = ("t", "run_began", "usable", "values", "integrals", "extrapolation")
 
 
 class WindowAverages(NamedTuple):
@@ -40,15 +40,24 @@ class InputHistory:
     """Z and the input variance side by side, so that one pass averages both, shape (rows, d + 1)."""
     integrals: Floats
     """Of the values over time, in periods."""
+    extrapolation: Floats
+    """As in `InputUncertainty`. It is looked up and never averaged."""
     size: int = 0
 
     @classmethod
-    def new(cls, period: int, n_inputs: int) -> Self:
+    def new(cls, period: int, n_inputs: int, n_watched: int) -> Self:
         ticks, floats = np.zeros(0, np.int64), np.zeros((0, n_inputs + 1))
-        return cls(period, ticks, ticks, np.zeros(0, bool), floats, floats)
+        return cls(period, ticks, ticks, np.zeros(0, bool), floats, floats, np.zeros((0, n_watched)))
 
     def append(
-        self, t: Ticks, Z: Floats, input_variance: Floats, usable: Flags, restart: Flags, keep: int
+        self,
+        t: Ticks,
+        Z: Floats,
+        input_variance: Floats,
+        extrapolation: Floats,
+        usable: Flags,
+        restart: Flags,
+        keep: int,
     ) -> None:
         """Add rows. Those more than `keep` ticks older than the first of them may be dropped."""
         if self.size + len(t) > len(self.t):
@@ -57,12 +66,12 @@ class InputHistory:
         slots = np.concatenate([self.t[last : last + 1], t]) // max(1, self.period // _ROWS_PER_PERIOD)
         wanted = restart | (slots[1:] != slots[:-1])
         if (count := int(np.count_nonzero(wanted))) < len(t):
-            t, Z, input_variance, usable, restart = (
-                a[wanted] for a in (t, Z, input_variance, usable, restart)
-            )
+            columns = t, Z, input_variance, extrapolation, usable, restart
+            t, Z, input_variance, extrapolation, usable, restart = (column[wanted] for column in columns)
         new = slice(self.size, self.size + count)
         self.t[new], self.usable[new], self.run_began[new] = t, usable, self.run_began[last]
         self.values[new, :-1], self.values[new, -1] = Z, input_variance
+        self.extrapolation[new] = extrapolation
         self.size += count
 
         before, after = slice(last, self.size - 1), slice(last + 1, self.size)
@@ -81,10 +90,6 @@ class InputHistory:
 
     def usable_rows(self) -> Ints:
         return np.flatnonzero(self.usable[: self.size])
-
-    def inputs(self, rows: Ints) -> Floats:
-        """Z at some rows."""
-        return self.values[rows, :-1]
 
     def covers(self, t: Ticks, gap: int) -> Flags:
         """Whether the process is known at each time."""
@@ -117,8 +122,11 @@ class InputHistory:
         earlier = self._copy(slice(int(self.t[: self.size].searchsorted(t))))
         return replace(earlier, run_began=np.maximum(earlier.run_began, self.t[0]))
 
-    def clear_input_variance(self) -> None:
-        self.values[:, -1] = self.integrals[:, -1] = 0.0
+    def without_uncertainty(self, n_watched: int) -> Self:
+        """A copy in which nothing is amiss with any row, with room for the extrapolation of so many tags."""
+        copy = replace(self._copy(slice(self.size)), extrapolation=np.zeros((self.size, n_watched)))
+        copy.values[:, -1] = copy.integrals[:, -1] = 0.0
+        return copy
 
     def _copy(self, rows: slice) -> Self:
         arrays = {name: getattr(self, name)[rows].copy() for name in _ARRAYS}

@@ -9,9 +9,11 @@ import numpy as np
 
 from softsense.arrays import Floats
 from softsense.clock import Ticks
+from softsense.engine.movement import slot_length, step_limit, stuck_limit
+from softsense.engine.timing import Timing
 
-MOST_ROWS = 50_000
-"""Correlations and ranges are taken from about this many rows, evenly spread."""
+_MOST_ROWS = 50_000
+"""Correlations are taken from about this many rows, evenly spread."""
 _USUAL_QUANTILES = (0.002, 0.998)
 """A tag's usual range holds all of its readings but the rarest."""
 _IMPOSSIBLE_RANGES = 5.0
@@ -41,10 +43,14 @@ class TagLimits:
     """Readings below `low` or above `high` are faults."""
     high: Floats
     seen_low: Floats
-    """Standardised readings below `seen_low` or above `seen_high` are outside the training data."""
+    """Standardised readings below `seen_low` or above `seen_high` were never seen in training."""
     seen_high: Floats
     spike: Floats
     """A reading this far from both of the last two is a spike."""
+    step: Floats
+    """A lasting move of more than this, from one row to the next, is unlike any in training."""
+    stuck_range: Floats
+    """A tag that stays within this range for `movement.STUCK_SLOTS` slots of time is stuck."""
     stale_after: Floats
     """The ticks without a change after which a tag that is left out of live readings is stale."""
     frozen_after: Floats
@@ -53,6 +59,8 @@ class TagLimits:
     """How fast a held reading goes wrong, as standardised variance per tick."""
     correlation: Floats
     """Shape (c, c)."""
+    slot: int
+    """The ticks in each of those slots."""
 
     @cached_property
     def precision(self) -> Floats:
@@ -69,30 +77,33 @@ class _ChannelLimits(NamedTuple):
     seen_low: float
     seen_high: float
     spike: float
+    step: float
+    stuck_range: float
     stale_after: float
     frozen_after: float
     drift_rate: float
 
 
 def learn_limits(
-    t: Ticks, X: Floats, period: int, gap: int, ranges: Sequence[tuple[float | None, float | None]]
+    t: Ticks, X: Floats, timing: Timing, ranges: Sequence[tuple[float | None, float | None]]
 ) -> TagLimits:
     """Limits from the rows at which the unit ran, and from any `ranges` that the settings state."""
-    channels = [_channel_limits(t, X[:, j], period, gap, stated) for j, stated in enumerate(ranges)]
+    slot = slot_length(timing.period, timing.lab_interval)
+    channels = [_channel_limits(t, X[:, j], timing, slot, stated) for j, stated in enumerate(ranges)]
     fields = dict(zip(_ChannelLimits._fields, np.array(channels, float).T.copy(), strict=True))
-    some, identity = X[:: max(1, len(X) // MOST_ROWS)], np.eye(X.shape[1])
+    some, identity = X[:: max(1, len(X) // _MOST_ROWS)], np.eye(X.shape[1])
     sound = (some >= fields["low"]) & (some <= fields["high"])
     Z = np.where(sound, (some - fields["centre"]) / fields["scale"], 0.0)
     products = Z.T @ Z + 1e-12 * identity
     lengths = np.sqrt(np.diag(products))
     correlation = (1 - _SHRINKAGE) * products / np.outer(lengths, lengths) + _SHRINKAGE * identity
-    return TagLimits(**fields, correlation=correlation)
+    return TagLimits(**fields, correlation=correlation, slot=slot)
 
 
 def _channel_limits(
-    t: Ticks, x: Floats, period: int, gap: int, stated: tuple[float | None, float | None]
+    t: Ticks, x: Floats, timing: Timing, slot: int, stated: tuple[float | None, float | None]
 ) -> _ChannelLimits:
-    stated_low, stated_high = stated
+    (stated_low, stated_high), period = stated, timing.period
     low, high = -np.inf if stated_low is None else stated_low, np.inf if stated_high is None else stated_high
     sound = np.isfinite(x) & (x >= low) & (x <= high)
     bottom, top = _usual_range(x[sound])
@@ -111,7 +122,7 @@ def _channel_limits(
     without_spikes = x[~is_spike]
     centre, scale = without_spikes.mean(), without_spikes.std() or 1.0
 
-    still, back = _longest_still(t, x, period, gap), min(_DRIFT_ROWS, len(x) // 2)
+    still, back = _longest_still(t, x, period, timing.gap), min(_DRIFT_ROWS, len(x) // 2)
     drifted = np.mean(((x[back:] - x[: len(x) - back]) / scale) ** 2)
     return _ChannelLimits(
         centre=centre,
@@ -121,6 +132,8 @@ def _channel_limits(
         seen_low=(without_spikes.min() - _SEEN_MARGIN * usual - centre) / scale,
         seen_high=(without_spikes.max() + _SEEN_MARGIN * usual - centre) / scale,
         spike=spike,
+        step=step_limit(x, np.diff(t, prepend=t[0]) <= timing.pause, scale),
+        stuck_range=stuck_limit(t, x, slot),
         stale_after=_STILL_MARGIN * still,
         frozen_after=max(_STILL_MARGIN * (still + period), _LEAST_FROZEN_ROWS * period),
         drift_rate=max(drifted, 1e-6) / (max(back, 1) * period),

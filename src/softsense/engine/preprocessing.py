@@ -9,6 +9,8 @@ from softsense.clock import Ticks
 from softsense.engine.inputs import InputSpec, Readings
 from softsense.engine.lab_values import LabValues
 from softsense.engine.limits import TagLimits
+from softsense.engine.shutdowns import StopTracker
+from softsense.engine.timing import Timing
 from softsense.engine.validation import Fault, Faults, TagValidator
 
 _MOST_FAILED = 0.5
@@ -17,14 +19,19 @@ _MOST_FAILED = 0.5
 
 @dataclass(slots=True)
 class CleanRows(ArrayTable):
-    """Rows that are ready for a model."""
+    """Rows that are ready for a model. A field is None where it has nothing to say of any row."""
 
     t: Ticks
     Z: Floats
+    possible_Z: Floats
+    """Z, but with the readings that are out of range and may yet be real."""
     faults: Faults | None
-    """Of each channel. It is None if every reading is sound."""
+    """Of each channel."""
     substitute_variances: Floats | None
-    """Of each value in Z."""
+    steps: Floats | None
+    """Of each input: the size of any step that is unlike those in training, in standard deviations."""
+    unsettled: Floats | None
+    """How much is left of a start-up, from one down to zero."""
     down: Flags
     usable: Flags
     """The unit is running, and enough of its tags are sound."""
@@ -32,10 +39,13 @@ class CleanRows(ArrayTable):
     """The row does not follow on from the one before, so no filter may reach back past it."""
 
     def input_variance(self, sensitivity: Floats) -> Floats:
-        """The variance that the substitutes add to an estimate, given how much each input moves it."""
-        if self.substitute_variances is None:
-            return np.zeros(len(self.t))
-        return self.substitute_variances @ sensitivity
+        """The variance that substitutes and a start-up add to an estimate, given each input's own."""
+        variance = np.zeros(len(self.t))
+        if self.substitute_variances is not None:
+            variance += self.substitute_variances @ sensitivity
+        if self.unsettled is not None:
+            variance += self.unsettled * sensitivity.sum()
+        return variance
 
 
 @dataclass
@@ -46,19 +56,21 @@ class Preprocessor:
     last_row_at: int | None = None
     was_down: bool = True
     lab_values: dict[str, LabValues] = field(default_factory=dict)
+    stops: StopTracker = field(default_factory=StopTracker)
 
-    def clean(self, spec: InputSpec, limits: TagLimits, gap: int, readings: Readings) -> CleanRows:
-        t, unreported, n_tags = readings.t, readings.unreported, len(spec.tags)
-        X, down = spec.apply(readings, self.lab_values)
-        restart = np.empty(len(t), bool)
-        restart[0] = self.was_down or self.last_row_at is None or t[0] - self.last_row_at > gap
-        if len(t) > 1:
-            restart[1:] = down[:-1] | (t[1:] - t[:-1] > gap)
+    def clean(self, spec: InputSpec, limits: TagLimits, timing: Timing, readings: Readings) -> CleanRows:
+        t, n_tags = readings.t, len(spec.tags)
+        X, down = spec.apply(readings, self.lab_values, self.stops)
+        waits = t - np.concatenate([[t[0] if self.last_row_at is None else self.last_row_at], t[:-1]])
+        restart = np.concatenate([[self.was_down], down[:-1]]) | (waits > timing.gap)
         self.last_row_at, self.was_down = int(t[-1]), bool(down[-1])
 
-        if unreported is not None:
-            unreported = np.pad(unreported, ((0, 0), (0, len(spec.derived))))
-        faults, usable = self.validator.check(limits, t, X, restart, unreported), ~down
+        follows_on = (waits <= timing.pause) & ~(restart | down)
+        if np.count_nonzero(down):
+            # What the tags read during a stop must leave no trace in the checks or the substitutes.
+            X = np.where(down[:, None], np.nan, X)
+        (faults, steps), usable = self.validator.check(limits, readings, X, restart, follows_on), ~down
+        possible_Z = Z = (X - limits.centre) / limits.scale
         if faults is not None:
             if spec.derived:
                 # A derived input has the worst fault of the tags that it is made from.
@@ -66,10 +78,14 @@ class Preprocessor:
                 faults[:, n_tags:] = np.where(inherited > 0, inherited, faults[:, n_tags:])
             measured = faults[:, :n_tags] if n_tags else faults
             usable &= (measured > Fault.STALE).mean(1) <= _MOST_FAILED
-            X = np.where(faults > 0, 0.0, X)
-        Z = (X - limits.centre) / limits.scale
+            Z = np.where(faults > 0, 0.0, Z)
         variances = self.validator.substitute(limits, t, Z, faults)
+        if faults is not None:
+            possible_Z = np.where(faults == Fault.FAR_OUT, possible_Z, Z)
+        if steps is not None:
+            steps = (steps / limits.scale)[:, spec.input_channels]
         if len(spec.inputs) < len(spec.channels):
-            Z = Z[:, spec.input_channels]
+            Z, possible_Z = Z[:, spec.input_channels], possible_Z[:, spec.input_channels]
             variances = None if variances is None else variances[:, spec.input_channels]
-        return CleanRows(t, Z, faults, variances, down, usable, restart)
+        unsettled = self.stops.unsettled(t, down)
+        return CleanRows(t, Z, possible_Z, faults, variances, steps, unsettled, down, usable, restart)

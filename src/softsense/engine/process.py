@@ -1,7 +1,7 @@
 """What a running sensor remembers of the process, so that it can say how things stood at a recent time."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,15 +12,16 @@ from softsense.engine.fitted import FittedSensor
 from softsense.engine.history import InputHistory, WindowAverages
 from softsense.engine.inputs import Readings
 from softsense.engine.preprocessing import CleanRows, Preprocessor
+from softsense.engine.uncertainty import TagSteps
 from softsense.engine.validation import TagValidator
+from softsense.models.protocol import InputUncertainty
 
 
 class ModelInputs(NamedTuple):
     """What a model needs to know of the process at n times."""
 
     H: Floats
-    input_variance: Floats
-    """The variance that substitutes and a recent restart add to the estimate, shape (n,)."""
+    uncertainty: InputUncertainty
     refilling: Flags
     """Whether the filters still lack enough of the past, after a restart."""
 
@@ -31,37 +32,62 @@ class ProcessState:
 
     preprocessor: Preprocessor
     history: InputHistory
+    steps: TagSteps = field(default_factory=TagSteps.none)
 
     @classmethod
     def new(cls, fitted: FittedSensor) -> Self:
-        validator = TagValidator.new(len(fitted.spec.channels))
-        return cls(Preprocessor(validator), InputHistory.new(fitted.timing.period, len(fitted.spec.inputs)))
+        spec = fitted.spec
+        history = InputHistory.new(fitted.timing.period, len(spec.inputs), spec.n_watched)
+        return cls(Preprocessor(TagValidator.new(len(spec.channels))), history)
 
     def trimmed(self, fitted: FittedSensor) -> Self:
         """This state with only the history that is still needed, for storing."""
         oldest = (self.preprocessor.last_row_at or 0) - fitted.history_needed
         return replace(self, history=self.history.since(oldest))
 
-    def add(self, fitted: FittedSensor, readings: Readings) -> CleanRows:
-        """Clean some rows, and remember them."""
+    def add(
+        self, fitted: FittedSensor, readings: Readings, wanted: Flags | None
+    ) -> tuple[CleanRows, ModelInputs | None]:
+        """Clean and remember some rows. Gives those that are `wanted`, or all, and the model's inputs."""
         if self.preprocessor.last_row_at is None:
             self._continue_from_training(fitted, int(readings.t[0]))
-        rows = self.preprocessor.clean(fitted.spec, fitted.limits, fitted.timing.gap, readings)
-        variance = rows.input_variance(fitted.effects.sensitivity)
-        self.history.append(rows.t, rows.Z, variance, rows.usable, rows.restart, fitted.history_needed)
-        return rows
+        rows = self.preprocessor.clean(fitted.spec, fitted.limits, fitted.timing, readings)
+        sensitivity, sampled, keep = fitted.effects.sensitivity, fitted.sampled_range, fitted.history_needed
+        variance = rows.input_variance(sensitivity)
+        extrapolation = sampled.extrapolation(
+            rows.possible_Z, fitted.spec.constants_moved(readings), rows.unsettled
+        )
+        self.history.append(rows.t, rows.Z, variance, extrapolation, rows.usable, rows.restart, keep)
+        if rows.steps is not None:
+            self.steps.add(rows.t, sampled.limited(rows.steps * np.sqrt(sensitivity)), int(rows.t[0]) - keep)
 
-    def at_rows(self, fitted: FittedSensor, rows: CleanRows) -> ModelInputs:
-        """At rows that were just added. Their own values count, even if the history did not keep them."""
+        if wanted is not None:
+            rows, variance, extrapolation = rows[wanted], variance[wanted], extrapolation[wanted]
+        if not len(rows.t):
+            return rows, None
+        # The rows' own values count, even if the history did not keep them.
         past = self.history.windows(rows.t, fitted.model.edges)
-        past.H[:, 0], past.input_variance[:, 0] = rows.Z, rows.input_variance(fitted.effects.sensitivity)
-        return _model_inputs(fitted, past)
+        past.H[:, 0], past.input_variance[:, 0] = rows.Z, variance
+        return rows, self._model_inputs(fitted, rows.t, past, extrapolation)
 
     def at_times(self, fitted: FittedSensor, t: Ticks) -> ModelInputs | None:
-        """At earlier times, or None if the process is not known at all of them."""
-        if not self.history.covers(t, fitted.timing.gap).all():
+        """The model's inputs at earlier times, or None if the process is not known at all of them."""
+        history = self.history
+        if not history.covers(t, fitted.timing.gap).all():
             return None
-        return _model_inputs(fitted, self.history.windows(t, fitted.model.edges))
+        past = history.windows(t, fitted.model.edges)
+        return self._model_inputs(fitted, t, past, history.extrapolation[history.row_at(t)])
+
+    def _model_inputs(
+        self, fitted: FittedSensor, t: Ticks, past: WindowAverages, extrapolation: Floats
+    ) -> ModelInputs:
+        effects, edges = fitted.effects, fitted.model.edges
+        # A substitute counts in full at once, and afterwards for as long as the filters remember it.
+        variance = np.maximum(past.input_variance[:, 0], past.input_variance @ effects.window_shares)
+        if np.count_nonzero(past.run_age < edges[-1]):
+            variance += np.interp(past.run_age, edges, effects.unknown_past_variance)
+        uncertainty = InputUncertainty(variance, self.steps.variance(t, edges, effects), extrapolation)
+        return ModelInputs(past.H, uncertainty, past.run_age < effects.refill_time)
 
     def _continue_from_training(self, fitted: FittedSensor, first_row_at: int) -> None:
         """Take up the last training rows before the first row, as far as the fitted sensor keeps them."""
@@ -71,12 +97,3 @@ class ProcessState:
             self.history = history
             self.preprocessor.last_row_at = int(history.t[-1])
             self.preprocessor.was_down = not history.usable[-1]
-
-
-def _model_inputs(fitted: FittedSensor, past: WindowAverages) -> ModelInputs:
-    effects, edges = fitted.effects, fitted.model.edges
-    # A substitute counts in full at once, and afterwards for as long as the filters remember it.
-    variance = np.maximum(past.input_variance[:, 0], past.input_variance @ effects.window_shares)
-    if np.count_nonzero(past.run_age < edges[-1]):
-        variance += np.interp(past.run_age, edges, effects.unknown_past_variance)
-    return ModelInputs(past.H, variance, past.run_age < effects.refill_time)

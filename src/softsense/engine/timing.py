@@ -33,6 +33,11 @@ class Timing:
     horizon: int
     """How long after sampling a result, or a correction to it, is still used."""
 
+    @property
+    def pause(self) -> int:
+        """After a longer wait for a row, a large move is no sudden step."""
+        return 2 * self.period
+
     @classmethod
     def of(cls, t: Ticks, results: LabResults, horizon: int | None) -> Self:
         period, long_pause = _usual_and_long(np.diff(t))

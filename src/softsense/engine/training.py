@@ -7,11 +7,12 @@ from softsense.engine.effects import measure_effects
 from softsense.engine.fitted import FittedSensor, TrainingResults
 from softsense.engine.history import InputHistory
 from softsense.engine.inputs import InputSpec, Readings
-from softsense.engine.limits import MOST_ROWS, TagLimits, learn_limits
+from softsense.engine.limits import TagLimits, learn_limits
 from softsense.engine.preprocessing import Preprocessor
-from softsense.engine.status import TrainingRange
+from softsense.engine.shutdowns import running_down
 from softsense.engine.timing import Timing
 from softsense.engine.training_set import RecordedTrainingSet
+from softsense.engine.uncertainty import SampledRange
 from softsense.engine.validation import TagValidator
 from softsense.gp import one_blas_thread
 from softsense.lab import LabHistory, LabResults
@@ -44,11 +45,9 @@ def train(
         progress(0.95, "Measuring gains")
         used = used[np.isin(used.serial, data.usable)]
         effects = measure_effects(model, used.H, used.value)
+        errors = model.leave_one_out_errors()
 
-    rows = history.usable_rows()
-    Z = history.inputs(rows[:: max(1, len(rows) // MOST_ROWS)])
     last_rows = history.since(int(t[-1]) - timing.overdue - int(model.edges[-1]))
-    last_rows.clear_input_variance()
     known_until = int(max(t[-1], results.reported_at.max()))
     progress(1.0, "Trained")
     return FittedSensor(
@@ -59,7 +58,7 @@ def train(
         limits=limits,
         model=model,
         effects=effects,
-        training_range=TrainingRange.around(Z, limits, spec.input_channels, effects.importance),
+        sampled_range=SampledRange.of(used.H, used.value, errors, effects),
         training_results=TrainingResults(
             results.sampled_at, results.value, tuple(standing.sample_id), known_until
         ),
@@ -68,15 +67,20 @@ def train(
         last_row_at=int(t[-1]),
         n_rows=len(t),
         preprocessor=preprocessor,
-        last_rows=last_rows,
+        last_rows=last_rows.without_uncertainty(spec.n_watched),
     )
 
 
 def _limits(settings: SensorSettings, spec: InputSpec, timing: Timing, readings: Readings) -> TagLimits:
     X, down = spec.apply(readings)
+    if spec.shutdown_rule:
+        down |= running_down(
+            spec.shutdown_rule, readings.t, np.where(spec.excluded(readings.t)[:, None], np.nan, X)
+        )
     ranges = [settings.tag(name).range or (None, None) for name in spec.channels]
-    limits = learn_limits(readings.t[~down], X[~down], timing.period, timing.gap, ranges)
-    limits.spike[len(spec.tags) :] = np.inf  # A derived input spikes only through its tags.
+    limits = learn_limits(readings.t[~down], X[~down], timing, ranges)
+    # A derived input spikes and sticks only through its tags.
+    limits.spike[len(spec.tags) :], limits.stuck_range[len(spec.tags) :] = np.inf, 0.0
     return limits
 
 
@@ -86,10 +90,11 @@ def _clean(
     """Pass the training rows through the same preprocessing as later rows."""
     d, span = len(spec.inputs), int(readings.t[-1] - readings.t[0])
     preprocessor = Preprocessor(TagValidator.new(len(spec.channels)))
-    history = InputHistory.new(timing.period, d)
+    history = InputHistory.new(timing.period, d, n_watched=0)
     # Sensitivities are not known yet, so each input takes an equal share of the target's variance.
     equal_shares = np.full(d, 1 / d)
     for _, block in readings.blocks():
-        rows = preprocessor.clean(spec, limits, timing.gap, block)
-        history.append(rows.t, rows.Z, rows.input_variance(equal_shares), rows.usable, rows.restart, span)
+        rows = preprocessor.clean(spec, limits, timing, block)
+        variance, no_extrapolation = rows.input_variance(equal_shares), rows.Z[:, :0]
+        history.append(rows.t, rows.Z, variance, no_extrapolation, rows.usable, rows.restart, span)
     return preprocessor, history

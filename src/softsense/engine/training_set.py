@@ -14,7 +14,7 @@ from softsense.engine.inputs import InputSpec
 from softsense.engine.timing import Timing
 from softsense.engine.updates import NO_PROCESS
 from softsense.errors import DataError
-from softsense.lab import LabResults
+from softsense.lab import OFF, LabResults, off_runs
 from softsense.models.protocol import Observations
 from softsense.settings.sensor import SensorSettings
 
@@ -38,6 +38,7 @@ class RecordedTrainingSet:
         settings: SensorSettings,
     ) -> None:
         self.results, self._history = results, history
+        self._n_watched = spec.n_watched
         self.period, self.lab_interval = timing.period, timing.lab_interval
         self.span = int(history.t[history.size - 1] - history.t[0])
         stated = settings.delays(spec.inputs)
@@ -47,6 +48,8 @@ class RecordedTrainingSet:
         self.usable, self._reasons = results.serial, dict[int, str]()
         impossible = map(settings.impossible, results.value.tolist())
         self.leave_out({serial: reason for serial, reason in enumerate(impossible) if reason})
+        off = self.usable[off_runs(results.value[self.usable])].tolist()
+        self.leave_out({serial: f"{OFF}: it repeats {results.value[serial]:g}" for serial in off})
         self.possible = self.usable
         without_process = np.flatnonzero(~history.covers(results.sampled_at, timing.gap))
         self.leave_out(dict.fromkeys(without_process.tolist(), NO_PROCESS))
@@ -75,8 +78,16 @@ class RecordedTrainingSet:
         past = self._history.windows(some.sampled_at, edges)
         # In training, the history holds the input variance as a share of the target's variance.
         input_variance = past.input_variance[:, 0] * np.var(some.value[~_is_isolated(some.value)])
+        no_steps, no_extrapolation = np.zeros(len(some)), np.zeros((len(some), self._n_watched))
         return Observations(
-            some.serial, some.sampled_at, some.reported_at, some.value, past.H, input_variance
+            some.serial,
+            some.sampled_at,
+            some.reported_at,
+            some.value,
+            past.H,
+            input_variance,
+            no_steps,
+            no_extrapolation,
         )
 
     def typical_rows(self, count: int, edges: Ticks) -> Floats:

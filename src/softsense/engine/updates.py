@@ -10,21 +10,23 @@ This is how a late correction reaches the estimate:
 Every estimate from the reporting time on then rests on the new value. Earlier estimates stay as they were.
 """
 
+from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from softsense.engine.fitted import FittedSensor
-from softsense.engine.process import ModelInputs, ProcessState
-from softsense.lab import LabReport, Match, StandingReports
-from softsense.models.protocol import Observations, OnlineModel
+from softsense.engine.process import ProcessState
+from softsense.lab import OFF, LabReport, Match, StandingReports
+from softsense.lab.off import is_limit
+from softsense.models.protocol import InputUncertainty, Observations, OnlineModel
 
 Outcome = Literal["accepted", "rejected", "repeated", "corrected", "withdrawn", "ignored", "pending"]
 
 NO_PROCESS = "no process data at its sampling time, or the unit was down"
 _MOST_STANDING = 100_000
 """The most results that can be open to correction."""
-_NO_INPUTS = ModelInputs(np.zeros((1, 0, 0)), np.zeros(1), np.zeros(1, bool))
+_NO_INPUTS = np.zeros((1, 0, 0)), InputUncertainty(np.zeros(1), np.zeros(1), np.zeros((1, 0)))
 
 
 class ReportOutcome(NamedTuple):
@@ -51,7 +53,7 @@ class LabUpdater:
 
     def take(self, report: LabReport, now: int) -> list[ReportOutcome]:
         """Decide on a report at the time `now`. Its outcome comes last, after any that it changes."""
-        timing, match = self._fitted.timing, self.standing.match(report)
+        match = self.standing.match(report)
         if match.kind == "first":
             match = self._fitted.training_results.standing.match(report)
             if match.kind in ("repeat", "outdated"):
@@ -61,11 +63,8 @@ class LabUpdater:
             return [ReportOutcome(report, "repeated", "already known")]
         if match.kind == "outdated":
             return [ReportOutcome(report, "ignored", "a later report on this sample is already known")]
-        if self.frozen:
-            return [ReportOutcome(report, "ignored", "lab updates are frozen")]
-        if now - report.sampled_at > timing.horizon:
-            too_old = f"sampled more than {self._fitted.clock.spell(timing.horizon)} ago"
-            return [ReportOutcome(report, "ignored", too_old)]
+        if reason := self._reason_to_ignore(report, now):
+            return [ReportOutcome(report, "ignored", reason)]
 
         if match.earlier:
             self.model.forget(match.earlier.serial)
@@ -79,21 +78,56 @@ class LabUpdater:
             own = self._as_correction(own, match.earlier)
         return [*others, own]
 
+    def confirm(self, probe: LabReport, now: int) -> list[ReportOutcome]:
+        """Use the result that stands for the sample of `probe`, as a person asks."""
+        report = self.standing.match(probe).earlier
+        if report is None or report.value is None:
+            return [ReportOutcome(probe, "ignored", "no result since training stands for this sample")]
+        if reason := self._reason_to_ignore(report, now):
+            return [ReportOutcome(report, "ignored", reason)]
+        self.model.forget(report.serial)
+        return self._learn(report, report.value, confirmed=True)
+
+    def _reason_to_ignore(self, report: LabReport, now: int) -> str:
+        if self.frozen:
+            return "lab updates are frozen"
+        if now - report.sampled_at > (horizon := self._fitted.timing.horizon):
+            return f"sampled more than {self._fitted.clock.spell(horizon)} ago"
+        return ""
+
+    def _is_off(self, value: float) -> bool:
+        """Whether the last reports all have this value, and are too many for chance."""
+        training = self._fitted.training_results
+        last = islice(reversed(self.standing.by_sample.values()), training.shortest_off_run)
+        n_equal = sum(1 for _ in takewhile(lambda report: report.value == value, last))
+        return n_equal == training.shortest_off_run and not is_limit(value, training.value)
+
     def _enter(self, report: LabReport, match: Match) -> None:
         self.standing.enter(report, match)
         self.standing.drop_oldest(report.reported_at - self._fitted.timing.horizon, _MOST_STANDING)
 
-    def _learn(self, report: LabReport, value: float) -> list[ReportOutcome]:
+    def _learn(self, report: LabReport, value: float, confirmed: bool = False) -> list[ReportOutcome]:
         if reason := self._fitted.settings.impossible(value):
             return [ReportOutcome(report, "rejected", reason)]
+        if not confirmed and self._is_off(value):
+            return [ReportOutcome(report, "rejected", f"{OFF}: it repeats {value:g}")]
         sampled_at = np.array([report.sampled_at])
         inputs = self._process.at_times(self._fitted, sampled_at)
         if inputs is None and self._fitted.model.needs_process:
             return [ReportOutcome(report, "ignored", NO_PROCESS)]
-        H, input_variance, _ = inputs or _NO_INPUTS
+        H, uncertainty = (inputs.H, inputs.uncertainty) if inputs else _NO_INPUTS
         serial, reported_at = np.array([report.serial]), np.array([report.reported_at])
-        observation = Observations(serial, sampled_at, reported_at, np.array([value]), H, input_variance)
-        *earlier, own = self.model.learn(observation)
+        observation = Observations(
+            serial,
+            sampled_at,
+            reported_at,
+            np.array([value]),
+            H,
+            uncertainty.variance,
+            uncertainty.step_variance,
+            uncertainty.extrapolation,
+        )
+        *earlier, own = self.model.learn(observation, confirmed)
 
         outcomes = []
         if reasons := {screening.serial: screening.reason for screening in earlier}:

@@ -12,6 +12,8 @@ from softsense.intervals import Z95
 from softsense.lab import LabResults
 from softsense.modelfile import Layout
 from softsense.models.protocol import (
+    WIDE,
+    InputUncertainty,
     Method,
     Model,
     ModelState,
@@ -60,6 +62,11 @@ class PaperModel:
     def response_covariance(self, F: Floats) -> Floats:
         return self.mixture.covariance(self.inputs(F))
 
+    def leave_one_out_errors(self) -> Floats:
+        """Each expert's noise stands for them, since the paper's model has no use for more."""
+        noises = [expert.y_scale * np.sqrt(expert.hyperparameters.noise) for expert in self.mixture.experts]
+        return np.array(noises)[self.mixture.labels]
+
     def start(self, state: "PaperState | None" = None) -> "OnlinePaperModel":
         return OnlinePaperModel(self, state or PaperState(self.results, np.zeros(0, np.int64), np.zeros(0)))
 
@@ -90,12 +97,14 @@ class PaperState:
     estimated_at: Ticks
     estimates: Floats
     """The model's own estimates over the last lab interval, if those are fed back."""
+    step_variance: float = 0.0
+    """That of the inputs at the newest result."""
 
 
 class OnlinePaperModel:
     """The paper's model in use. Lab results serve only as y(t-1), and none is screened."""
 
-    refit_advised = False
+    refit_advised = in_conflict = False
 
     def __init__(self, model: PaperModel, state: PaperState) -> None:
         self._model, self._state = model, state
@@ -109,17 +118,24 @@ class OnlinePaperModel:
         results = self._state.results
         return int(results.sampled_at.max()) if len(results) else 0
 
-    def predict(self, t: Ticks, F: Floats, input_variance: Floats) -> Prediction:
+    def predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Prediction:
         measured = self._state.results.held(t)
         if self.needs_every_row:
             mean, variance, outside = self._run_free(t, F, measured)
         else:
             mean, variance, outside = self._model.mixture.blend(self._model.inputs(F, measured))
-        std = np.sqrt(variance + input_variance)
-        return Prediction(mean, std, mean - Z95 * std, mean + Z95 * std, np.zeros(len(t)), outside)
+        std = np.sqrt(variance + uncertainty.variance)
+        # This model cannot learn an offset. A tag that could cause one puts the row outside, and after a step
+        # it stays there until the next result.
+        new_steps = uncertainty.step_variance - self._state.step_variance
+        outside |= new_steps + np.square(uncertainty.extrapolation).sum(1) > variance
+        lower, upper = mean - Z95 * std, mean + Z95 * std
+        return Prediction(mean, std, lower, upper, np.zeros(len(t)), WIDE * np.sqrt(variance), outside)
 
-    def learn(self, observation: Observations) -> list[Screening]:
-        self._state = replace(self._state, results=self._state.results[-_KEPT_RESULTS:] + observation)
+    def learn(self, observation: Observations, confirmed: bool) -> list[Screening]:
+        results = self._state.results[-_KEPT_RESULTS:] + observation
+        step_variance = max(self._state.step_variance, float(observation.step_variance[0]))
+        self._state = replace(self._state, results=results, step_variance=step_variance)
         return [Screening(int(observation.serial[0]), accepted=True, reason="")]
 
     def forget(self, serial: int) -> None:
@@ -137,10 +153,9 @@ class OnlinePaperModel:
             mean, variance, outside = model.mixture.blend(model.inputs(F[rows], previous))
             parts.append((mean, variance, outside))
             needed = slice(max(0, n_earlier[-1] - 1), None)
-            self._state = PaperState(
-                state.results,
-                np.r_[state.estimated_at[needed], t[rows]],
-                np.r_[state.estimates[needed], mean],
+            estimated_at = np.r_[state.estimated_at[needed], t[rows]]
+            self._state = replace(
+                state, estimated_at=estimated_at, estimates=np.r_[state.estimates[needed], mean]
             )
             start = rows.stop
         mean, variance, outside = map(np.concatenate, zip(*parts, strict=True))
@@ -185,7 +200,9 @@ LAYOUTS = (
     Layout(
         PaperModel, mixture="mixture", feedback="feedback", lab_interval="interval", results="known"
     ).of_kind(Model, "paper"),
-    Layout(PaperState, results="known", estimated_at="t", estimates="estimates").of_kind(ModelState, "paper"),
+    Layout(
+        PaperState, results="known", estimated_at="t", estimates="estimates", step_variance="step_variance"
+    ).of_kind(ModelState, "paper"),
     Layout(LabResults, serial="serial", sampled_at="sampled", reported_at="reported", value="y"),
     Layout(
         gp.Mixture,

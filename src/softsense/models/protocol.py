@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from softsense.arrays import Flags, Floats, Ints
+from softsense.arrays import ArrayTable, Flags, Floats, Ints
 from softsense.clock import Clock, Ticks
 from softsense.lab import LabResults
 from softsense.modelfile import Layout
 from softsense.progress import Progress
 from softsense.settings.sensor import SensorSettings
+
+WIDE = 1.5
+"""An interval must be at least this many times as wide as its typical width to count as unusual."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,31 @@ class Observations(LabResults):
 
     H: Floats
     input_variance: Floats
-    """The variance that faulty readings add to an estimate, in the target's unit squared."""
+    step_variance: Floats
+    extrapolation: Floats
+    """These three are the fields of `InputUncertainty`. In training, the last two are zero."""
+
+    @property
+    def uncertainty(self) -> "InputUncertainty":
+        return InputUncertainty(self.input_variance, self.step_variance, self.extrapolation)
+
+
+@dataclass(slots=True)
+class InputUncertainty(ArrayTable):
+    """How far the state of the tags could put an estimate off at n times, in the target's unit.
+
+    The three kinds differ in what a lab result can tell about them.
+    """
+
+    variance: Floats
+    """Of errors that come and go, as from a substitute or a start-up. A result says nothing of the next."""
+    step_variance: Floats
+    """Of a lasting offset, summed over the unusual steps that tags have made so far. A result reveals it."""
+    extrapolation: Floats
+    """The size of the effect that each of k causes could have, by lying beyond all samples, shape (n, k).
+
+    Each column has an unknown factor of variance one, which a result from those conditions reveals.
+    """
 
 
 class Prediction(NamedTuple):
@@ -30,8 +57,10 @@ class Prediction(NamedTuple):
     upper: Floats
     correction: Floats
     """The part of the estimate that comes from the lab results since training."""
+    largest_usual_std: Floats
+    """The most that `std` reaches when nothing is amiss. Above it, the status is uncertain."""
     outside: Flags
-    """Whether the model finds the row far from all of its results."""
+    """Whether the row is outside the training data in a way that `std` does not show."""
 
 
 class Screening(NamedTuple):
@@ -58,14 +87,21 @@ class OnlineModel(Protocol):
         """Whether errors have grown well beyond those that training expected."""
 
     @property
+    def in_conflict(self) -> bool:
+        """Whether a lab result has disagreed with the estimate, and that is not settled yet."""
+
+    @property
     def needs_every_row(self) -> bool:
         """Whether each estimate depends on earlier ones, so that a replay can skip no row."""
 
-    def predict(self, t: Ticks, F: Floats, input_variance: Floats) -> Prediction:
+    def predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Prediction:
         """The estimates at rows that come in time order."""
 
-    def learn(self, observation: Observations) -> list[Screening]:
-        """Take one result. Its screening comes last, after those of any that it makes acceptable."""
+    def learn(self, observation: Observations, confirmed: bool) -> list[Screening]:
+        """Take one result. Its screening comes last, after those of any that it makes acceptable.
+
+        If a person has `confirmed` it, the model must follow it, however unlikely it seems.
+        """
 
     def forget(self, serial: int) -> None:
         """Go on as if the result with this serial had never come."""
@@ -96,6 +132,9 @@ class Model(Protocol):
 
     def response_covariance(self, F: Floats) -> Floats:
         """The covariance of that response between a few rows, shape (n, n)."""
+
+    def leave_one_out_errors(self) -> Floats:
+        """The error at each training result that it uses, as the others predict it, in the order reported."""
 
     def start(self, state: Any = None) -> OnlineModel:
         """The model in use, from the end of training or from a `ModelState` of its own."""

@@ -5,6 +5,7 @@ on their way in, and back on their way out, so the engine never meets a file's o
 """
 
 import heapq
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,6 +60,13 @@ class EngineDriver:
         """Decide on the reports that are known by `now`, the time of the last row."""
         take = self.engine.updater.take
         return self._moved_back([one for due in self._due(now) for one in take(due, now - self._offset)])
+
+    def confirm(self, sampled_at: int, sample_id: Any, now: int) -> list[ReportOutcome]:
+        """Follow the result that stands for a sample, as a person asks."""
+        probe = _moved(
+            LabReport.of(self.last_serial + 1, sampled_at, now, math.nan, sample_id), -self._offset
+        )
+        return self._moved_back(self.engine.updater.confirm(probe, now - self._offset))
 
     def run(
         self, readings: Readings, wanted: Flags | None = None

@@ -13,10 +13,12 @@ from softsense.engine.history import InputHistory
 from softsense.engine.inputs import InputSpec
 from softsense.engine.lab_values import LabValues
 from softsense.engine.limits import TagLimits
+from softsense.engine.movement import StuckCheck
 from softsense.engine.preprocessing import Preprocessor
 from softsense.engine.process import ProcessState
-from softsense.engine.status import TrainingRange
+from softsense.engine.shutdowns import ShutdownRule, StopTracker
 from softsense.engine.timing import Timing
+from softsense.engine.uncertainty import SampledRange, TagSteps
 from softsense.engine.validation import TagValidator
 from softsense.lab import LabReport
 from softsense.modelfile import Format, Layout
@@ -24,9 +26,10 @@ from softsense.models import registry
 from softsense.sensor import migrations
 from softsense.sensor.alignment import RowAlignment, TrainingRows
 from softsense.sensor.driver import DriverState
-from softsense.sensor.feed import TagValues
+from softsense.sensor.feed import FeedState
 from softsense.sensor.model_file import ModelFile
 from softsense.sensor.sampling import Filling
+from softsense.sensor.stops import Shutdown, Shutdowns
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class LiveSnapshot:
     fingerprint: str
     """Of the fitted sensor that it belongs to."""
     driver: DriverState
-    values: TagValues
+    feed: FeedState
 
 
 _LAYOUTS = (
@@ -49,6 +52,7 @@ _LAYOUTS = (
         units="units",
         notes="notes",
         lab_tags="lab_tags",
+        shutdowns="shutdowns",
     ),
     Layout(
         FittedSensor,
@@ -59,7 +63,7 @@ _LAYOUTS = (
         limits="rules",
         model="model",
         effects="effects",
-        training_range="envelope",
+        sampled_range="sampled_range",
         training_results="trained",
         left_out="left_out",
         first_row_at="first_row",
@@ -81,7 +85,18 @@ _LAYOUTS = (
         excluded_periods="excluded",
         sentinels="sentinels",
         lab_delays="lab_delays",
+        constants="constants",
+        shutdown_rule="shutdown_rule",
     ),
+    Layout(
+        ShutdownRule,
+        fallen_below="fallen_below",
+        low_below="low_below",
+        far_below="far_below",
+        far_above="far_above",
+    ),
+    Layout(Shutdowns, found="found", proposed_down_when="proposed_down_when"),
+    Layout(Shutdown, start="start", end="end", tags="tags"),
     Layout(
         TagLimits,
         centre="centre",
@@ -91,10 +106,13 @@ _LAYOUTS = (
         seen_low="seen_low",
         seen_high="seen_high",
         spike="jump",
+        step="step",
+        stuck_range="stuck_range",
         stale_after="stale_after",
         frozen_after="frozen_after",
         drift_rate="wander",
         correlation="correlation",
+        slot="slot",
     ),
     Layout(
         Effects,
@@ -107,13 +125,44 @@ _LAYOUTS = (
         regimes="regimes",
     ),
     Layout(RegimeSummary, shares="shares", targets="targets", centres="centres", contrasts="contrasts"),
-    Layout(TrainingRange, low="low", high="high", whitening="whitening", largest_distance="reach"),
+    Layout(
+        SampledRange,
+        low="low",
+        high="high",
+        gain_error="gain_error",
+        largest_rate="largest_rate",
+        rate_error="rate_error",
+        target_std="target_std",
+    ),
     Layout(TrainingResults, sampled_at="sampled", value="y", sample_ids="sample_ids", known_until="until"),
     Layout(LeftOut, sampled_at="sampled", value="y", reasons="reasons"),
-    Layout(Preprocessor, validator="guard", last_row_at="now", was_down="stopped", lab_values="lab_values"),
+    Layout(
+        Preprocessor,
+        validator="guard",
+        last_row_at="now",
+        was_down="stopped",
+        lab_values="lab_values",
+        stops="stops",
+    ),
+    Layout(
+        StopTracker,
+        first_sign_at="first_sign_at",
+        last_sign_at="last_sign_at",
+        last_low_at="last_low_at",
+        down_since="down_since",
+        started_at="started_at",
+        settling_time="settling_time",
+    ),
+    Layout(StuckCheck, readings="readings", last_slot_at="last_slot_at"),
     Layout(LabValues, known_from="known_from", values="values"),
     Layout(
-        TagValidator, last_two="recent", moved_at="moved_at", last_sound="sound", last_sound_at="sound_at"
+        TagValidator,
+        recent="recent",
+        recent_follow_on="recent_follow_on",
+        stuck_check="stuck_check",
+        moved_at="moved_at",
+        last_sound="sound",
+        last_sound_at="sound_at",
     ),
     Layout(
         InputHistory,
@@ -123,14 +172,29 @@ _LAYOUTS = (
         usable="usable",
         values="Z",
         integrals="integral",
+        extrapolation="extrapolation",
         size="size",
     ),
     Layout(TrainingRows, t="t", checksums="checksums"),
     Layout(Filling, how="how", step="step", rounding="rounding"),
-    Layout(LiveSnapshot, fingerprint="fingerprint", driver="driver", values="values"),
+    Layout(LiveSnapshot, fingerprint="fingerprint", driver="driver", feed="feed"),
+    Layout(
+        FeedState,
+        values="values",
+        times_carried="times_carried",
+        dropped="dropped",
+        history_columns="history_columns",
+    ),
     Layout(DriverState, engine="engine", alignment="alignment", waiting="waiting", last_serial="last_serial"),
     Layout(EngineState, process="past", model="tracker", standing="standing", frozen="frozen"),
-    Layout(ProcessState, preprocessor="intake", history="history"),
+    Layout(ProcessState, preprocessor="intake", history="history", steps="tag_steps"),
+    Layout(
+        TagSteps,
+        stepped_at="stepped_at",
+        inputs="inputs",
+        variances="variances",
+        older_variance="older_variance",
+    ),
     Layout(RowAlignment, offset="shift", candidates="possible", changes_needed="doubt", last_checksum="last"),
     Layout(
         LabReport,

@@ -18,10 +18,12 @@ from softsense.sensor.lab_behaviour import Samples
 from softsense.sensor.lab_tags import find_lab_tags, stated_lab_delays
 from softsense.sensor.readings import readings_of
 from softsense.sensor.shortlist import most_promising
+from softsense.sensor.stops import with_shutdown_rule
 from softsense.settings.sensor import SensorSettings
 
 MAX_INPUTS = 300
 _LEAST_PRESENT = 0.5
+_CONSTANT = "it never changes in the training rows"
 
 
 class InputChoice(NamedTuple):
@@ -48,12 +50,13 @@ def choose_inputs(
     excluded = _excluded(settings, clock, times[0])
     full = _spec(_wanted(table, settings, where), process, settings, clock, excluded)
     readings = readings_of(process, times, full, slice(seen))
+    known = results[results["reported_at"] <= until]
+    full = with_shutdown_rule(full, readings, known)
     X, down = full.apply(readings)
     if np.count_nonzero(~down) < 2:
         raise DataError("The unit is down, or the period excluded, in every training row. Check `down_when`.")
     columns = dict(zip(full.channels, X.T, strict=True))
     reasons = {name: _reason_unusable(columns[name][~down], name, settings) for name in full.inputs}
-    known = results[results["reported_at"] <= until]
     as_exported = replace(full, lab_delays={}).apply(readings)[0] if full.lab_delays else X
     lab = find_lab_tags(full, readings.t, as_exported, down, known, settings, clock)
     reasons |= lab.left_out
@@ -79,7 +82,13 @@ def choose_inputs(
     if not inputs:
         raise DataError(" ".join([f"No column of {where} can serve as an input.", *notes[:5]]))
     lab_tags = {name: remarks[name] for name in (*lab.left_out, *lab.used)}
-    return InputChoice(_spec(inputs, process, settings, clock, excluded), notes, lab_tags)
+    spec = _spec(inputs, process, settings, clock, excluded)
+    constant = [name for name, reason in reasons.items() if reason == _CONSTANT and name in full.tags]
+    values = {name: float(np.nanmedian(columns[name][~down])) for name in constant[:MAX_INPUTS]}
+    sentinels = {tag: numbers for tag, numbers in full.sentinels.items() if tag in values} | spec.sentinels
+    spec = replace(spec, constants=values, sentinels=sentinels)
+    spec = with_shutdown_rule(spec, readings_of(process, times, spec, slice(seen)), known)
+    return InputChoice(spec, notes, lab_tags)
 
 
 def _shortlisted(
@@ -164,11 +173,7 @@ def _reason_unusable(x: Floats, name: str, settings: SensorSettings) -> str:
     ]
     if len(sound) < max(2, _LEAST_PRESENT * len(x)):
         return f"it has a sound value in only {len(sound) / len(x):.0%} of the training rows"
-    return (
-        "it never changes in the training rows"
-        if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max())
-        else ""
-    )
+    return _CONSTANT if np.ptp(sound) <= 8 * np.spacing(np.abs(sound).max()) else ""
 
 
 def _counter(first: str, spec: InputSpec, X: Floats) -> str | None:

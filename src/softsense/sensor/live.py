@@ -13,7 +13,7 @@ from softsense.engine.core import EstimateBlock
 from softsense.engine.updates import Outcome, ReportOutcome
 from softsense.errors import DataError, ModelFileError
 from softsense.sensor.driver import EngineDriver
-from softsense.sensor.feed import Feed, as_number
+from softsense.sensor.feed import Feed, FeedState, as_number
 from softsense.sensor.formats import LiveSnapshot, snapshot_format
 from softsense.sensor.model_file import ModelFile
 
@@ -52,9 +52,9 @@ class Decision:
 class Live:
     """A running sensor, from `SoftSensor.start`. Bad input raises DataError and changes nothing."""
 
-    def __init__(self, driver: EngineDriver, values: Mapping[str, Any]) -> None:
+    def __init__(self, driver: EngineDriver, feed: FeedState) -> None:
         fitted = driver.fitted
-        self._driver, self._clock, self._feed = driver, fitted.clock, Feed(fitted.spec, values)
+        self._driver, self._clock, self._feed = driver, fitted.clock, Feed(fitted.spec, feed)
         self._outcomes: deque[ReportOutcome] = deque(maxlen=MAX_REPORTS)
         self.period, self.horizon = fitted.timing.period, fitted.timing.horizon
         self.lab_interval = fitted.timing.lab_interval
@@ -68,7 +68,7 @@ class Live:
                 "The snapshot belongs to another model. Start this one from the recent process rows and "
                 "lab results: sensor.start(process, lab)."
             )
-        return cls(EngineDriver(model_file, saved.driver), saved.values)
+        return cls(EngineDriver(model_file, saved.driver), saved.feed)
 
     @property
     def now(self) -> Any:
@@ -92,11 +92,14 @@ class Live:
         """The whole state, for `SoftSensor.start` to resume from."""
         driver = self._driver
         return snapshot_format().pack(
-            LiveSnapshot(driver.fitted.fingerprint, driver.state(), self._feed.values)
+            LiveSnapshot(driver.fitted.fingerprint, driver.state(), self._feed.state())
         )
 
     def step(self, time: Any, values: Mapping[str, Any]) -> Estimate:
-        """Estimate from the readings at `time`. A tag left out is unchanged; None or NaN is a bad reading."""
+        """Estimate from the readings at `time`. None or NaN is a bad reading.
+
+        A tag that is left out is unchanged, unless every reading so far has had it. Then it is missing.
+        """
         return self.step_many([time], [values])[0]
 
     def step_many(
@@ -108,7 +111,7 @@ class Live:
         ticks = self._ticks_in_order(times)
         records = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
         estimates: list[Estimate] = []
-        for _, readings in self._feed.take(np.array(ticks), records).blocks():
+        for _, readings in self._feed.take(np.array(ticks), list(records)).blocks():
             blocks, outcomes = self._driver.run(readings)
             self._outcomes += outcomes
             for block in blocks:
@@ -141,6 +144,13 @@ class Live:
             waits = "it will be used once the readings reach its time"
             return self._decision(ReportOutcome(report, "pending", waits))
         self._outcomes += driver.take_due(now)
+        return self._decision(self._outcomes[-1])
+
+    def confirm(self, sampled_at: Any, sample_id: object = None) -> Decision:
+        """Vouch for a result that was rejected or disagrees with the estimate, so that it is followed."""
+        if (now := self._driver.now) is None:
+            raise DataError("There is no result to confirm before the first reading.")
+        self._outcomes += self._driver.confirm(self._clock.tick(sampled_at), sample_id, now)
         return self._decision(self._outcomes[-1])
 
     def decisions(self) -> list[Decision]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from softsense.engine.fitted import FittedSensor
 from softsense.sensor.alignment import TrainingRows
 from softsense.sensor.sampling import Filling
+from softsense.sensor.stops import Shutdowns
 from softsense.settings.reading import ReadSettings
 
 
@@ -20,3 +21,4 @@ class ModelFile:
     units: dict[str, str]
     notes: tuple[str, ...]
     lab_tags: dict[str, str] = field(default_factory=dict)
+    shutdowns: Shutdowns = field(default_factory=Shutdowns)

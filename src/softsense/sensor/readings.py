@@ -12,8 +12,11 @@ from softsense.plantdata import Export
 
 def readings_of(process: Export, times: Ticks, spec: InputSpec, rows: slice) -> Readings:
     table, where = process.table.iloc[rows], process.named("the process table")
+    numeric = set(map(fold, table.select_dtypes(["number", bool]))) if spec.constants else set()
 
     def column(tag: str, text: bool = False) -> np.typing.NDArray[np.generic]:
+        if tag in spec.constants and tag not in spec.formula_tags and fold(tag) not in numeric:
+            return np.full(len(table), np.nan)  # The estimate does not depend on it, so a file may lack it.
         values = table[tag if tag in table else find_name(tag, table.columns, where, taken=spec.all_tags)]
         if text:
             return np.asarray(values.astype("string").to_numpy(object, na_value=None))
@@ -28,9 +31,7 @@ def readings_of(process: Export, times: Ticks, spec: InputSpec, rows: slice) -> 
     values = np.empty((len(table), len(spec.tags)))
     for j, tag in enumerate(spec.tags):
         values[:, j] = column(tag)
-    return Readings(
-        times[rows], values, {tag: column(tag, tag in spec.text_tags) for tag in spec.formula_tags}
-    )
+    return Readings(times[rows], values, {tag: column(tag, tag in spec.text_tags) for tag in spec.named_tags})
 
 
 def unit_of(export: Export, tag: str) -> str:

@@ -13,6 +13,7 @@ from softsense.engine.process import ProcessState
 from softsense.gp import one_blas_thread
 from softsense.progress import Progress, silent
 from softsense.sensor.driver import EngineDriver
+from softsense.sensor.feed import FeedState
 from softsense.sensor.live import Live
 from softsense.sensor.model_file import ModelFile
 from softsense.sensor.records import Records
@@ -66,7 +67,8 @@ def carry_on(model_file: ModelFile, records: Records) -> Live:
     replay(driver, replace(records, results=reports.assign(reported_at=known)), silent, np.zeros(0, np.int64))
     last = records.readings(spec, slice(-1, None))
     values = dict(zip(spec.tags, last.values[0], strict=True))
-    return Live(driver, values | {tag: column[0] for tag, column in last.formula_columns.items()})
+    values |= {tag: column[0] for tag, column in last.named_columns.items()}
+    return Live(driver, FeedState(values, history_columns=tuple(map(str, records.process.table.columns))))
 
 
 def regime_weights(model_file: ModelFile, records: Records, rows: Ints | None) -> pd.DataFrame:
@@ -74,8 +76,9 @@ def regime_weights(model_file: ModelFile, records: Records, rows: Ints | None) -
     fitted, wanted = model_file.fitted, _as_flags(rows, len(records.times))
     process, model, parts = ProcessState.new(fitted), fitted.model, []
     for part, readings in records.readings(fitted.spec).blocks():
-        if len(clean := process.add(fitted, readings)[wanted[part]]):
-            weights = model.regime_weights(model.features(process.at_rows(fitted, clean).H))
+        clean, inputs = process.add(fitted, readings, wanted[part])
+        if inputs:
+            weights = model.regime_weights(model.features(inputs.H))
             parts.append(np.where(clean.usable[:, None], weights, np.nan))
     regimes = pd.RangeIndex(1, parts[0].shape[1] + 1, name="regime")
     table = pd.DataFrame(np.concatenate(parts), fitted.clock.times(records.times[wanted]), regimes)

@@ -17,6 +17,7 @@ from softsense.plantdata import Sources, check_settings_used, read_plant
 from softsense.progress import Progress, silent
 from softsense.sensor import explain
 from softsense.sensor.driver import EngineDriver
+from softsense.sensor.feed import FeedState
 from softsense.sensor.formats import model_file_format
 from softsense.sensor.live import Live
 from softsense.sensor.model_file import ModelFile
@@ -125,7 +126,7 @@ class SoftSensor:
         """
         if process is None and lab is None:
             return (
-                Live(EngineDriver(self._trained), {})
+                Live(EngineDriver(self._trained), FeedState({}))
                 if snapshot is None
                 else Live.resumed(self._trained, snapshot)
             )
@@ -168,6 +169,15 @@ class SoftSensor:
     def left_out(self) -> pd.DataFrame:
         """The training results that were not used, and why."""
         return explain.left_out(self.fitted)
+
+    def shutdowns(self) -> pd.DataFrame:
+        """The stops in the training period: the start and end of each, and the tags that fell."""
+        return self._trained.shutdowns.table(self.clock)
+
+    @property
+    def proposed_down_when(self) -> str | None:
+        """A `down_when` that would find the same stops, if any were found without one."""
+        return self._trained.shutdowns.proposed_down_when
 
     def summary(self) -> dict[str, Any]:
         """What the sensor was trained on and what it chose, as plain values."""

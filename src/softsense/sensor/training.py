@@ -11,6 +11,7 @@ from softsense.sensor.alignment import TrainingRows, checksums
 from softsense.sensor.model_file import ModelFile
 from softsense.sensor.readings import unit_of
 from softsense.sensor.records import Records
+from softsense.sensor.stops import Shutdowns
 from softsense.settings.reading import ReadSettings
 
 _PLANT_WIDE = {"timezone", "lab_timezone", "sample_point", "sample_time", "sentinels", "good_quality", "grid"}
@@ -32,6 +33,7 @@ def trained_on(records: Records, progress: Progress) -> ModelFile:
         stated |= export.settings.model_dump(include=_PLANT_WIDE, exclude_defaults=True)
         if unit := unit_of(export, target):
             units[target] = unit
+    shutdowns = Shutdowns.of(spec, readings)
     model_notes = fitted.model.notes(len(fitted.training_results) - len(fitted.left_out.value))
     return ModelFile(
         fitted=fitted,
@@ -41,6 +43,7 @@ def trained_on(records: Records, progress: Progress) -> ModelFile:
         filling=records.filling,
         reading=ReadSettings.parse(stated),
         units=units,
-        notes=(records.assumption, *records.notes, *notes, *model_notes),
+        notes=(records.assumption, *records.notes, *notes, *shutdowns.notes(records.clock), *model_notes),
         lab_tags=lab_tags,
+        shutdowns=shutdowns,
     )

@@ -1,16 +1,21 @@
-"""The default method: a Gaussian process over filtered inputs, regimes and time.
+"""The default method: a blend of Gaussian processes over filtered inputs, regimes and time.
 
 The trained model:
-    filters, gate, warp   from H to features, regimes and the target's scale
-    kernel, posterior     the covariance of two results, and the Gaussian process conditioned on results
-    model, online         the frozen model, and the model in use, which learns from results after `screening`
+    filters, gate, warp     from H to features, regimes and the target's scale
+    kernel, posterior       the covariance of two results, and the Gaussian process conditioned on results
+    member, blend, model    one such process, how several are blended, and the whole
+
+The model in use, which starts in `online`:
+    online_member           one member, as it learns
+    screening, conflict     whether a result is believed, and what happens when results disagree
 
 Training, which starts in `training`:
-    submodel, prior       what is searched for, and what is believed of it beforehand
-    search, likelihood    the search, and the gradient that it follows
-    response_scan         where the search for dead times starts
-    regimes               which regimes are worth a submodel
-    average               one model from the submodels
+    submodel, prior         what is searched for, and what is believed of it beforehand
+    search, likelihood      the search, and the gradient that it follows
+    response_scan           where the search for dead times starts
+    far_dead_times          whether the windows must reach further
+    regimes                 which regimes are worth a submodel
+    average                 one member from several submodels
 
 Every constant that was chosen and not derived is in `tuning`.
 """

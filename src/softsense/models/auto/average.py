@@ -1,35 +1,32 @@
-"""One model from several submodels. Its kernel is a weighted mean of theirs."""
+"""One member from several submodels. Its kernel is a weighted mean of theirs."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from softsense.arrays import Floats, Ints
-from softsense.clock import Ticks
 from softsense.models.auto import tuning
 from softsense.models.auto.filters import apply_filters
 from softsense.models.auto.kernel import Kernel
-from softsense.models.auto.model import AutoModel, RegimeGains
+from softsense.models.auto.member import Member, RegimeGains
 from softsense.models.auto.posterior import ResultPoints
 from softsense.models.auto.regimes import RegimeProposal
 from softsense.models.auto.submodel import CURVED, LINEAR, Submodel
 
 
-def average(
-    submodels: list[Submodel], regimes: RegimeProposal | None, edges: Ticks, H: Floats, inflation: float
-) -> AutoModel:
-    """A model that holds no results yet. With `regimes`, the last submodel is the one that has them.
+def average(submodels: list[Submodel], regimes: RegimeProposal | None, H: Floats) -> tuple[Member, Floats]:
+    """A member that holds no results yet, and its filters. With `regimes`, the last submodel has them.
 
     `H` is a sample of the training rows.
     """
     submodels, shares = _with_shares(submodels)
     kernel = _mean_kernel([submodel.kernel for submodel in submodels], shares)
 
-    # The model's filters are those of all the submodels, side by side. A gate adds the present values.
+    # The member's filters are those of all the submodels, side by side. A gate adds the present values.
     filter_sets = [submodel.filters for submodel in submodels]
     if regimes:
-        filter_sets.append(np.tile(np.eye(len(edges), 1), (H.shape[2], 1, 1)))
-    filters, features_of = np.concatenate(filter_sets, axis=2), _feature_numbers(filter_sets)
+        filter_sets.append(np.tile(np.eye(H.shape[1], 1), (H.shape[2], 1, 1)))
+    filters, features_of = np.concatenate(filter_sets, axis=2), feature_numbers(filter_sets)
     F = apply_filters(H, filters)
 
     # The linear parts add up to one, and each curved part stays apart.
@@ -56,16 +53,15 @@ def average(
             weights=np.sqrt(shares[-1]) * submodels[-1].regime_weights,
         )
         column_ends += regime_gains.support.centres.size
-    return AutoModel(
-        edges=edges,
-        filters=filters,
+    member = Member(
+        features=np.arange(F.shape[1]),
         projection=np.hstack(projections),
         regime_gains=regime_gains,
         kernel=replace(kernel, column_ends=tuple(column_ends.tolist())),
         warp=submodels[0].warp,
         results=ResultPoints.none(),
-        inflation=inflation,
     )
+    return member, filters
 
 
 def _with_shares(submodels: list[Submodel]) -> tuple[list[Submodel], Floats]:
@@ -94,7 +90,7 @@ def _mean_kernel(kernels: list[Kernel], shares: Floats) -> Kernel:
     )
 
 
-def _feature_numbers(filter_sets: list[Floats]) -> list[Ints]:
+def feature_numbers(filter_sets: list[Floats]) -> list[Ints]:
     """For each set of filters, the columns of F that it gives once the sets are joined, shape (d, f)."""
     d, ends = len(filter_sets[0]), np.cumsum([filters.shape[2] for filters in filter_sets])
     return np.split(np.arange(d * ends[-1]).reshape(d, -1), ends[:-1], axis=1)

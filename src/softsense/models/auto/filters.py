@@ -33,17 +33,25 @@ class Bank(NamedTuple):
 
 
 SMOOTH = Bank(tuning.SMOOTH_BANK_OCTAVES, tuning.SMOOTH_BANK_TAIL)
+FINE = Bank(tuning.FINE_BANK_OCTAVES, tuning.FINE_BANK_TAIL)
 SHARP = Bank(tuning.SHARP_BANK_OCTAVES, tuning.SHARP_BANK_TAIL)
 
 
-def choose_windows(period: int, span: int, dead_times: list[int]) -> Windows:
-    """The windows for rows `period` apart, a training period of `span`, and the inputs' stated dead times."""
+def memory_for(period: int, span: int) -> int:
+    """How far the windows reach past a dead time, for rows `period` apart and a training period of `span`."""
     wanted = min(tuning.MEMORY_HOURS * 3600 * SECOND, tuning.MOST_MEMORY_ROWS * period)
     wanted = max(wanted, tuning.LEAST_MEMORY_ROWS * period)
-    memory = max(min(wanted, span // tuning.MEMORIES_IN_TRAINING), 2 * period)
-    # A stated dead time gets a window of one row that ends exactly there.
+    return max(min(wanted, span // tuning.MEMORIES_IN_TRAINING), 2 * period)
+
+
+def choose_windows(period: int, memory: int, dead_times: list[int]) -> Windows:
+    """The windows for inputs with these dead times, which are stated or were found beyond the `memory`."""
+    # Each dead time gets a window of one row that ends exactly there.
     exact = [dead_time - back for dead_time in dead_times for back in (0, period) if dead_time >= back]
     edges = np.union1d(window_edges(period, memory + max(dead_times)), exact)
+    for dead_time in {one for one in dead_times if one > memory // 2}:
+        # The usual windows are hours wide at such an age, so narrow ones are added.
+        edges = np.union1d(edges, dead_time + window_edges(4 * period, memory // 2))
     return Windows(edges, (edges - np.array(dead_times)[:, None]) / period)
 
 

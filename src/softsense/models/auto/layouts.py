@@ -1,12 +1,14 @@
 """How the default model and its state are stored. Each line is a field, and then its name in the file."""
 
 from softsense.modelfile import Layout
+from softsense.models.auto.conflict import Conflict, Residual
 from softsense.models.auto.gate import Gate, RegimeSupport
 from softsense.models.auto.kernel import Kernel
-from softsense.models.auto.model import AutoModel, RegimeGains
+from softsense.models.auto.member import Member, RegimeGains
+from softsense.models.auto.model import AutoModel
 from softsense.models.auto.online import AutoState
+from softsense.models.auto.online_member import MemberState
 from softsense.models.auto.posterior import ResultPoints
-from softsense.models.auto.screening import Residual
 from softsense.models.auto.warp import Warp
 from softsense.models.protocol import Model, ModelState
 
@@ -15,16 +17,24 @@ LAYOUTS = (
         AutoModel,
         edges="edges",
         filters="filters",
+        members="members",
+        inflation="spread",
+        same_sample="same_sample",
+        repeatability="repeatability",
+        earlier_filters="earlier",
+    ).of_kind(Model, "auto"),
+    Layout(
+        Member,
+        features="features",
         projection="projection",
         regime_gains="experts",
         kernel="kernel",
         warp="warp",
         results="results",
-        inflation="spread",
-        repeatability="repeatability",
-        earlier_filters="earlier",
-    ).of_kind(Model, "auto"),
-    Layout(AutoState, results="results", run="run").of_kind(ModelState, "auto"),
+    ),
+    Layout(AutoState, members="members", conflict="conflict").of_kind(ModelState, "auto"),
+    Layout(MemberState, results="results", stepped_at="stepped_at", step_totals="step_totals"),
+    Layout(Conflict, run="run", followed="followed"),
     Layout(RegimeGains, gate="gate", features="features", support="territory", weights="weights"),
     Layout(Gate, metric="metric", positions="anchors", members="members", radius="radius"),
     Layout(RegimeSupport, centres="centres", reach="reach"),
@@ -49,9 +59,19 @@ LAYOUTS = (
         P="P",
         extra_noise="extra",
         step_variance="level",
+        extrapolation="extrapolation",
+        error="error",
+        std="std",
         squared_error="surprise",
     ),
     Layout(
-        Residual, result="result", error="error", std="std", calibration="calibration", rejected="rejected"
+        Residual,
+        results="results",
+        member_errors="member_errors",
+        error="error",
+        distance="distance",
+        calibration="calibration",
+        rejected="rejected",
+        plausible="plausible",
     ),
 )

@@ -1,54 +1,35 @@
-"""The trained default model."""
+"""The trained default model: a blend of members that see the plant in different ways."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from softsense.arrays import Floats, Ints
+from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
+from softsense.models.auto import tuning
+from softsense.models.auto.blend import blend_weights
 from softsense.models.auto.filters import apply_filters
-from softsense.models.auto.gate import Gate, RegimeSupport
-from softsense.models.auto.kernel import Kernel
+from softsense.models.auto.member import Member
 from softsense.models.auto.online import AutoState, OnlineAutoModel
-from softsense.models.auto.posterior import Posterior, ResultPoints
-from softsense.models.auto.warp import Warp
+from softsense.models.auto.posterior import ResultPoints
 from softsense.models.protocol import Observations
 
 
 @dataclass(frozen=True)
-class RegimeGains:
-    """What the regimes add to the shared model. Each has gains of its own, on one feature of every input."""
-
-    gate: Gate
-    features: Ints
-    """The column of F for each input."""
-    support: RegimeSupport
-    weights: Floats
-    """Of each input, shape (d,)."""
-
-    def columns(self, F: Floats) -> Floats:
-        """The regimes' share of phi, shape (n, m d)."""
-        own = self.support.columns(self.gate.weights(F), F[:, self.features]) * self.weights
-        return own.reshape(len(F), -1)
-
-
-@dataclass(frozen=True)
 class AutoModel:
-    """A Gaussian process with trained hyperparameters, and the training results that it is conditioned on."""
+    """Members that hold the same results. Their estimates are blended by their past errors."""
 
     edges: Ticks
     filters: Floats
     """Each input's features as weights on its windows, shape (d, w, f)."""
-    projection: Floats
-    """From F to the kernel's columns, after any of the regimes."""
-    regime_gains: RegimeGains | None
-    kernel: Kernel
-    warp: Warp
-    results: ResultPoints
+    members: tuple[Member, ...]
+    """Only the first can have regimes, or a scale that was learned."""
     inflation: float
     """How many times the kernel's variance the squared errors on new data are expected to be."""
+    same_sample: int
+    """Results that were sampled within so many ticks are repeats of one sample."""
     repeatability: float = 0.0
     """The stated standard deviation of the lab's test."""
     earlier_filters: Floats | None = None
@@ -58,75 +39,63 @@ class AutoModel:
     def features(self, H: Floats) -> Floats:
         return apply_filters(H, self.filters)
 
-    def points(self, F: Floats) -> Floats:
-        """P, as the kernel takes it."""
-        columns = F @ self.projection
-        if self.regime_gains:
-            columns = np.concatenate([self.regime_gains.columns(F), columns], axis=1)
-        return self.kernel.points(columns)
-
-    def result_points(self, observations: Observations, more_noise: Floats | float) -> ResultPoints:
-        """Results with the noise of faulty readings, of the lab's test and of an uncertain sampling time."""
-        F, y = self.features(observations.H), observations.value
+    def result_points(self, observations: Observations) -> list[ResultPoints]:
+        """The results for each member, with the noise of faulty readings, the test and an uncertain time."""
+        F = self.features(observations.H)
         variance = observations.input_variance + self.repeatability**2
         if self.earlier_filters is not None:
             earlier = self.response(apply_filters(observations.H, self.earlier_filters))
             variance = variance + (self.response(F) - earlier) ** 2
-        return ResultPoints(
-            serial=observations.serial,
-            sampled_at=observations.sampled_at,
-            reported_at=observations.reported_at,
-            u=self.warp.forward(y),
-            P=self.points(F),
-            extra_noise=variance / self.warp.slope(y) ** 2 + more_noise,
-            step_variance=np.zeros(len(y)),
-            squared_error=np.zeros(len(y)),
-        )
+        return [member.result_points(observations, F, variance) for member in self.members]
 
     def regime_weights(self, F: Floats) -> Floats:
-        return self.regime_gains.gate.weights(F) if self.regime_gains else np.ones((len(F), 1))
+        return self.members[0].regime_weights(F)
 
     def response(self, F: Floats) -> Floats:
-        return self.warp.back(self._covariance_at_the_end(self.points(F)) @ self._alpha)
+        return self._weights @ [member.response(F) for member in self.members]
 
     def response_covariance(self, F: Floats) -> Floats:
-        P, same_time = self.points(F), np.zeros(len(F), np.int64)
-        K = self._covariance_at_the_end(P)
-        V, slope = K @ self.posterior.R.T, self.warp.slope(self.warp.back(K @ self._alpha))
-        prior = self._kernel_without_drift.covariance(P, same_time, P, same_time)
-        return (prior - V @ V.T) * np.outer(slope, slope * self.inflation)
+        covariances = [member.response_covariance(F) for member in self.members]
+        return self.inflation * np.tensordot(self._weights, covariances, 1)
+
+    def leave_one_out_errors(self) -> Floats:
+        errors = [
+            member.warp.back(member.results.u)
+            - member.warp.back(member.results.u - member.leave_one_out()[0])
+            for member in self.members
+        ]
+        return self._weights @ errors
 
     def start(self, state: AutoState | None = None) -> OnlineAutoModel:
-        return OnlineAutoModel(self, state or AutoState(self.results, run=()))
+        return OnlineAutoModel(self, state or AutoState.after_training(self))
 
     def summary(self, target: str, typical_value: float, clock: Clock) -> dict[str, Any]:
-        noise = np.sqrt(self.kernel.noise_variance) * self.warp.slope(np.array(typical_value))
+        noises = [
+            np.sqrt(member.kernel.noise_variance) * member.warp.slope(np.array(typical_value))
+            for member in self.members
+        ]
+        scales = dict.fromkeys(member.warp.describe(target) for member in self.members)
         return {
-            "target_scale": self.warp.describe(target),
-            "lab_noise": float(np.hypot(noise, self.repeatability)),
+            "target_scale": ", blended with ".join(scales).replace("nearly linear, blended with ", "nearly "),
+            "lab_noise": float(np.hypot(self._weights @ noises, self.repeatability)),
             "memory": clock.spell(self.edges[-1]),
         }
 
     def notes(self, n_results: int) -> list[str]:
-        if len(self.results) >= n_results:
+        if (held := len(self.members[0].results)) >= n_results:
             return []
-        kept = f"{len(self.results):,} of the {n_results:,} results"
-        return [f"The model rests on {kept}: the newest, and a spread of older ones."]
+        return [f"The model rests on {held:,} of {n_results:,} results: the newest, and some older ones."]
 
     @cached_property
-    def posterior(self) -> Posterior:
-        return Posterior(self.kernel, self.results)
+    def training_errors(self) -> tuple[Floats, Floats]:
+        """Each member's error and std at the last training results, each of shape (members, n)."""
+        errors, stds = zip(
+            *(member.training_errors(tuning.BLEND_RESULTS) for member in self.members), strict=True
+        )
+        return np.array(errors), np.array(stds) * np.sqrt(tuning.CALIBRATION_MARGIN * self.inflation)
 
     @cached_property
-    def _alpha(self) -> Floats:
-        """K^-1 u."""
-        return self.posterior.w @ self.posterior.R
-
-    @cached_property
-    def _kernel_without_drift(self) -> Kernel:
-        return replace(self.kernel, fast_drift_variance=0.0, slow_drift_variance=0.0)
-
-    def _covariance_at_the_end(self, P: Floats) -> Floats:
-        """Between the training results and the points P, taken at the time of the last of those results."""
-        times = self.results.sampled_at
-        return self._kernel_without_drift.covariance(P, np.full(len(P), times.max()), self.results.P, times)
+    def _weights(self) -> Floats:
+        """At the end of training."""
+        errors, _ = self.training_errors
+        return blend_weights(errors)

@@ -1,7 +1,7 @@
 """The Gaussian process conditioned on lab results, which can be added and removed as they come."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,9 +15,20 @@ _ROUNDING = 1e-12
 """Far-off points have huge variances, whose rounding could exceed the noise. This share of them is added."""
 
 
+class Points(NamedTuple):
+    """Some times and states of the process, as the covariance sees them. All is on the scale u."""
+
+    t: Ticks
+    P: Floats
+    step_variance: Floats
+    """The summed variance of the steps that came before each, in the quality or in a tag."""
+    extrapolation: Floats
+    """Further linear features, which are zero in the conditions that training sampled, shape (n, k)."""
+
+
 @dataclass(frozen=True)
 class ResultPoints(ArrayTable):
-    """Lab results as the kernel sees them, in the order in which they became known."""
+    """Lab results as one member sees them, in the order in which they became known."""
 
     serial: Ints
     sampled_at: Ticks
@@ -27,14 +38,22 @@ class ResultPoints(ArrayTable):
     extra_noise: Floats
     """Noise variance beyond the kernel's, from faulty readings, an uncertain time or an outlying value."""
     step_variance: Floats
-    """The summed variance of the step changes that came before each result."""
+    extrapolation: Floats
+    error: Floats
+    """Of the estimate that stood when the result was sampled, in the target's unit. It is NaN if unknown."""
+    std: Floats
+    """Of that estimate, likewise, without what faulty readings added."""
     squared_error: Floats
-    """Of the estimate that stood when the result was sampled, over that estimate's variance."""
+    """The same error on the scale u, squared, over its variance before calibration."""
+
+    @property
+    def points(self) -> Points:
+        return Points(self.sampled_at, self.P, self.step_variance, self.extrapolation)
 
     @classmethod
     def none(cls) -> Self:
         ints, floats = np.zeros(0, np.int64), np.zeros(0)
-        return cls(ints, ints, ints, floats, floats, floats, floats, floats)
+        return cls(ints, ints, ints, *[floats] * 8)
 
 
 class Posterior:
@@ -56,10 +75,9 @@ class Posterior:
         self._hold(results[:unchanged], self.w[:unchanged])
         if len(new := results[unchanged:]):
             with one_blas_thread():  # No estimate may depend on the number of cores.
-                steps = new.step_variance[:, None]
-                V = self._covariance(new.P, new.sampled_at, steps, self.results)
+                V = self._covariance(new.points, self.results)
                 multiply_triangle(self.R, V.T)
-                self.add(new, V, self._covariance(new.P, new.sampled_at, steps, new))
+                self.add(new, V, self._covariance(new.points, new))
 
     def add(self, new: ResultPoints, V: Floats, K: Floats) -> None:
         """Condition on more results, given the v of each and their covariance K with one another.
@@ -75,24 +93,26 @@ class Posterior:
         rows[:, :n], rows[:, n : n + len(new)] = left.T, C_inverse
         self._hold(self.results + new, np.concatenate([self.w, C_inverse @ (new.u - V @ self.w)]))
 
-    def project(self, P: Floats, t: Ticks, step_variance: float) -> tuple[Floats, Floats]:
+    def project(self, points: Points) -> tuple[Floats, Floats]:
         """v for each point, shape (q, n), and its variance k(x, x), without the noise."""
-        V = self._covariance(P, t, step_variance, self.results)
+        V = self._covariance(points, self.results)
         multiply_triangle(self.R, V.T)
-        return V, self.kernel.variance(P) + step_variance
+        E = points.extrapolation
+        return V, self.kernel.variance(points.P) + points.step_variance + np.vecdot(E, E)
 
-    def _covariance(self, P: Floats, t: Ticks, step_variance: float | Floats, others: ResultPoints) -> Floats:
-        K = np.empty((len(P), len(others)))
+    def _covariance(self, points: Points, others: ResultPoints) -> Floats:
+        K = np.empty((len(points.t), len(others)))
         for rows in blocks(*K.shape):
-            K[rows] = self.kernel.covariance(P[rows], t[rows], others.P, others.sampled_at)
-        if np.count_nonzero(step_variance):
-            # Two results share the steps that came before both.
-            K += np.minimum(others.step_variance, step_variance)
+            K[rows] = self.kernel.covariance(points.P[rows], points.t[rows], others.P, others.sampled_at)
+        if np.count_nonzero(points.step_variance):
+            # Two points share the steps that came before both.
+            K += np.minimum(others.step_variance, points.step_variance[:, None])
+        if np.count_nonzero(points.extrapolation):
+            K += points.extrapolation @ others.extrapolation.T
         return K
 
     def _hold(self, results: ResultPoints, w: Floats) -> None:
         self.results, self.w, self.R = results, w, self._storage[: len(w), : len(w)]
-        self.step_variance = float(results.step_variance.max(initial=0.0))
 
 
 def thin(sampled_at: Ticks, most: int) -> Ints:

@@ -1,64 +1,47 @@
-"""Judging a lab result against what the model expected of it."""
+"""Judging one lab result against what the model expected of it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from softsense.arrays import Floats
 from softsense.models.auto import tuning
-from softsense.models.auto.posterior import ResultPoints
-from softsense.models.auto.warp import Warp
+from softsense.models.auto.blend import TargetLimits
 
 _DECIMAL_SLIPS = np.array([1, 10, 0.1, 100, 0.01, 1000, 0.001])
 """The value as it was given comes first."""
 
 
-def reason_to_reject(y: float, mean: float, std: float, warp: Warp, seen: Floats) -> str:
-    """Why to reject the result `y`, or an empty text. The other numbers are on the scale u."""
+class Judgement(NamedTuple):
+    """Whether a result may be used."""
+
+    reason_to_reject: str
+    """It is empty if there is none."""
+    plausible: bool
+    """Whether the plant could have made this value. If not, only a person can make the sensor follow it."""
+
+
+def judge(y: float, expected: float, distance: Callable[[Floats], Floats], limits: TargetLimits) -> Judgement:
+    """`distance` says how many standard deviations some values lie from the `expected` one."""
     candidates = y * _DECIMAL_SLIPS
-    u = warp.forward(candidates)
-    distances = np.abs(u - mean) / std
+    distances = np.abs(distance(candidates))
     as_given, best = distances[0], distances.argmin()
-    if as_given > tuning.SLIPPED and distances[best] < tuning.TRUSTED:
-        # A wide interval could fit even a value that the plant has never come near.
-        seen_before = seen.min(initial=mean) <= u[best] <= seen.max(initial=mean)
-        if seen_before or as_given > tuning.GROSS:
-            return f"slipped decimal point? {candidates[best]:.6g} would fit"
-    if as_given > tuning.GROSS:
-        return f"{as_given:.3g} standard deviations from the expected {warp.back(np.array([mean]))[0]:.4g}"
-    return ""
+    if y == 0 and as_given > tuning.DISAGREES and limits.beyond(0) > tuning.NEAR_ZERO_RANGES * limits.range:
+        return Judgement("zero, which is often a placeholder", plausible=False)
+    # A wide interval could fit even a value that the plant has never come near.
+    is_credible = limits.beyond(candidates[best]) <= 0 or as_given > tuning.GROSS
+    if as_given > tuning.SLIPPED and distances[best] < tuning.TRUSTED and is_credible:
+        return Judgement(f"slipped decimal point? {candidates[best]:.6g} would fit", plausible=False)
+    if as_given <= tuning.GROSS:
+        return Judgement("", plausible=True)
+    if limits.beyond(y) > tuning.IMPLAUSIBLE_RANGES * limits.range:
+        return Judgement(
+            f"far beyond all earlier results, where {expected:.4g} was expected", plausible=False
+        )
+    return Judgement(f"too far from the expected {expected:.4g} to be used on its own", plausible=True)
 
 
 def outlier_noise(error: Floats, variance: Floats) -> Floats:
     """The noise variance to add to results with these errors, so that none is too far off to be trusted."""
     return np.maximum((error / tuning.TRUSTED) ** 2 - variance, 0.0)
-
-
-@dataclass(frozen=True)
-class Residual:
-    """One result, and how far it lay from what was expected."""
-
-    result: ResultPoints
-    error: float
-    std: float
-    """Of the expected result, before calibration."""
-    calibration: float
-    rejected: bool
-
-    @property
-    def serial(self) -> int:
-        return int(self.result.serial[0])
-
-
-def step_change(run: tuple[Residual, ...]) -> list[Residual]:
-    """The latest residuals of a one-sided run that together show a step change, or none."""
-    low, high = tuning.STEP_ALIKE
-    for first in range(len(run) - tuning.STEP_RESULTS + 1):
-        usual = np.median([residual.error for residual in run[first:]])
-        alike = [residual for residual in run[first:] if low < residual.error / usual < high]
-        if len(alike) >= tuning.STEP_RESULTS and alike[-1] is run[-1] and abs(usual) < tuning.LARGEST_STEP:
-            # The run itself widens the interval, so it is judged by the calibration from before it.
-            distance = np.median([abs(one.error) / one.std for one in alike]) / np.sqrt(alike[0].calibration)
-            if distance * np.sqrt(len(alike)) > tuning.STEP_STANDARD_ERRORS:
-                return alike
-    return []

@@ -1,20 +1,30 @@
-"""Training the default model: fit three or four submodels, average their kernels, and screen the results."""
+"""Training the default model: fit the submodels, make two members of them, and screen the results.
+
+The first member has the smooth bank of filters and any regimes, on a scale for the target that it learns.
+The second has two sharper banks and a learned response for each input, on the target's own scale. A learned
+scale can halve the error or multiply it, and the training results often cannot tell which. The blend can.
+"""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from softsense.arrays import Floats
+from softsense.clock import SECOND
 from softsense.gp.threads import parallel_map
 from softsense.models.auto import tuning
-from softsense.models.auto.average import average
-from softsense.models.auto.filters import SHARP, SMOOTH, choose_windows, delayed
+from softsense.models.auto.average import average, feature_numbers
+from softsense.models.auto.blend import TargetLimits
+from softsense.models.auto.far_dead_times import far_dead_time, far_edges
+from softsense.models.auto.filters import FINE, SHARP, SMOOTH, Windows, choose_windows, delayed, memory_for
 from softsense.models.auto.kernel import JITTER
 from softsense.models.auto.model import AutoModel
 from softsense.models.auto.posterior import thin
 from softsense.models.auto.regimes import RegimeProposal, propose_regimes
 from softsense.models.auto.response_scan import scan_responses
-from softsense.models.auto.screening import outlier_noise, reason_to_reject
+from softsense.models.auto.screening import judge, outlier_noise
 from softsense.models.auto.search import HyperparameterSearch
 from softsense.models.auto.submodel import SearchData, Submodel
 from softsense.models.auto.warp import Warp
@@ -26,64 +36,101 @@ _IGNORED = 1e6
 """A noise variance so large that the result has no effect."""
 
 
+class MemberPlan(NamedTuple):
+    """The submodels that make one member. With `regimes`, the last of them has those."""
+
+    submodels: list[Submodel]
+    regimes: RegimeProposal | None = None
+
+
+class _FirstFit(NamedTuple):
+    """The smooth bank, fitted over some windows."""
+
+    windows: Windows
+    used: Observations
+    search_data: SearchData
+    smooth: Submodel
+
+
 def train(data: TrainingSet, settings: SensorSettings, progress: Progress) -> tuple[AutoModel, Observations]:
-    edges, ages = choose_windows(data.period, data.span, data.dead_times)
-    kept = thin(data.results.sampled_at[data.usable], tuning.KEPT_RESULTS)
-    used = data.observations(data.usable[kept], edges)
-
+    serials = data.usable[thin(data.results.sampled_at[data.usable], tuning.KEPT_RESULTS)]
     # Isolated results take no part in the search. The trained model judges them afterwards.
-    isolated = np.isin(used.serial, data.isolated())
-    searched, repeatability = used[~isolated], settings.lab_repeatability or 0.0
-    zero = 0.0 if settings.log_target else float(searched.value.min())
-    unit = float(np.ptp(searched.value)) or abs(float(searched.value[0])) or 1.0
-    y, known_variance = (searched.value - zero) / unit, (searched.input_variance + repeatability**2) / unit**2
-    search_data = SearchData.of(searched.H, ages, searched.sampled_at, y, known_variance)
-    submodels, regimes = fit_submodels(search_data, settings.log_target, progress)
+    isolated_serials, repeatability = data.isolated(), settings.lab_repeatability or 0.0
+    y = data.results.value[np.setdiff1d(serials, isolated_serials)]
+    zero, unit = 0.0 if settings.log_target else float(y.min()), float(np.ptp(y)) or abs(float(y[0])) or 1.0
+    memory = memory_for(data.period, data.span)
 
+    def first_fit(dead_times: list[int], progress: Progress) -> _FirstFit:
+        windows = choose_windows(data.period, memory, dead_times)
+        used = data.observations(serials, windows.edges)
+        some = used[~np.isin(used.serial, isolated_serials)]
+        y, known_variance = (some.value - zero) / unit, (some.input_variance + repeatability**2) / unit**2
+        search_data = SearchData.of(some.H, windows.ages, some.sampled_at, y, known_variance)
+        progress(0, "")
+        search = HyperparameterSearch(search_data, _fixed_warp(search_data.y, settings.log_target), SMOOTH)
+        return _FirstFit(windows, used, search_data, search.run(progress))
+
+    dead_times = data.dead_times
+    fit = first_fit(dead_times, stage(progress, 0.05, 0.35, "Weighing the tags"))
+    isolated, edges = np.isin(fit.used.serial, isolated_serials), far_edges(data.period, memory, data.span)
+    far_H = data.observations(serials, edges).H[~isolated]
+    while (found := far_dead_time(fit.search_data, fit.smooth, far_H, edges)) and not dead_times[found[0]]:
+        late_input, age = found
+        dead_time = age - int(tuning.FAR_LEAD * memory) // data.period * data.period
+        dead_times = [dead_time if j == late_input else one for j, one in enumerate(dead_times)]
+        moved = first_fit(dead_times, stage(progress, 0.35, 0.35, "Trying a long dead time"))
+        if moved.smooth.score < fit.smooth.score + tuning.FAR_MARGIN:
+            break
+        fit = moved
+
+    plans = plan_members(fit.search_data, fit.smooth, settings.log_target, progress)
+    used, edges = fit.used, fit.windows.edges
     H = np.concatenate([used.H, data.typical_rows(tuning.TYPICAL_ROWS, edges)])
-    inflation = tuning.INFLATION + tuning.INFLATION_PER_INPUT * len(ages) / len(searched)
-    model = average(submodels, regimes, edges, H, inflation)
-    model = replace(model, warp=model.warp.rescaled(unit, zero), repeatability=repeatability)
-    added_noise = np.full(len(used), _IGNORED)
-    added_noise[~isolated] = max(submodels, key=lambda submodel: submodel.score).outlier_noise
+    members, filter_sets = zip(*(average(plan.submodels, plan.regimes, H) for plan in plans), strict=True)
+    model = AutoModel(
+        edges=edges,
+        filters=np.concatenate(filter_sets, axis=2),
+        members=tuple(
+            replace(member, features=features.ravel(), warp=member.warp.rescaled(unit, zero))
+            for member, features in zip(members, feature_numbers(list(filter_sets)), strict=True)
+        ),
+        inflation=tuning.INFLATION + tuning.INFLATION_PER_INPUT * len(dead_times) / len(y),
+        same_sample=min(
+            data.lab_interval // tuning.SAME_SAMPLE_INTERVALS, tuning.SAME_SAMPLE_MINUTES * 60 * SECOND
+        ),
+        repeatability=repeatability,
+    )
+    added_noise = np.full((len(plans), len(used)), _IGNORED)
+    added_noise[:, ~isolated] = [
+        max(plan.submodels, key=lambda one: one.score).outlier_noise for plan in plans
+    ]
     model = _conditioned(model, used, added_noise)
     if data.time_uncertainty:
         model = replace(model, earlier_filters=delayed(model.filters, edges, data.time_uncertainty))
         model = _conditioned(model, used, added_noise)
-
-    errors, variances = _leave_one_out(model, added_noise)
-    expected = zip(used.value, model.results.u - errors, np.sqrt(variances), strict=True)
-    seen = model.results.u[~isolated]
-    reasons = np.array([reason_to_reject(y, mean, std, model.warp, seen) for y, mean, std in expected])
-    accepted = reasons == ""
-    data.leave_out(dict(zip(used.serial[~accepted].tolist(), reasons[~accepted].tolist(), strict=True)))
-    added_noise = outlier_noise(errors, variances / model.inflation)
-    return _conditioned(model, used[accepted], added_noise[accepted]), used
+    return _screened(model, used, added_noise, TargetLimits.of(y), data), used
 
 
-def fit_submodels(
-    data: SearchData, log_target: bool | None, progress: Progress
-) -> tuple[list[Submodel], RegimeProposal | None]:
-    """A smooth bank, a sharp bank and learned responses. Any submodel with regimes comes last."""
-    weighing = stage(progress, 0.05, 0.4, "Weighing the tags")
-    weighing(0, "")
-    smooth = HyperparameterSearch(data, _fixed_warp(data.y, log_target), SMOOTH).run(weighing)
-
-    warp = smooth.warp
-    guess = scan_responses(data.H, warp.forward(data.y), data.time_apart, data.ages)
-    searches = [HyperparameterSearch(data, warp, SHARP), HyperparameterSearch(data, warp, guess)]
+def plan_members(
+    data: SearchData, smooth: Submodel, log_target: bool | None, progress: Progress
+) -> list[MemberPlan]:
+    """Fit the other submodels, and say which of them make each member."""
+    plain = smooth.warp if log_target else Warp.linear(data.y)
+    guess = scan_responses(data.H, plain.forward(data.y), data.time_apart, data.ages)
+    searches = [HyperparameterSearch(data, plain, basis) for basis in (FINE, SHARP, guess)]
     if regimes := propose_regimes(data, smooth):
-        searches.append(HyperparameterSearch(data, warp, regimes.guess, regimes.membership))
-    finding = stage(progress, 0.45, 0.95, "Finding dead times, lags and regimes")
-    others = parallel_map(
+        searches.append(HyperparameterSearch(data, smooth.warp, regimes.guess, regimes.membership))
+    finding = stage(progress, 0.4, 0.95, "Finding dead times, lags and regimes")
+    fine, sharp, responses, *with_regimes = parallel_map(
         lambda search: search.run(finding if search is searches[0] else silent),
         searches,
         threaded=len(data.y) > tuning.THREADED_RESULTS,
     )
-    *earlier, last = submodels = [smooth, *others]
-    if regimes and last.score < max(submodel.score for submodel in earlier) + tuning.REGIME_MARGIN:
-        return earlier, None
-    return submodels, regimes
+    second = MemberPlan([fine, sharp, responses])
+    best_without = max(submodel.score for submodel in (smooth, *second.submodels))
+    if any(submodel.score >= best_without + tuning.REGIME_MARGIN for submodel in with_regimes):
+        return [MemberPlan([smooth, *with_regimes], regimes), second]
+    return [MemberPlan([smooth]), second]
 
 
 def _fixed_warp(y: Floats, log_target: bool | None) -> Warp | None:
@@ -95,15 +142,34 @@ def _fixed_warp(y: Floats, log_target: bool | None) -> Warp | None:
 
 
 def _conditioned(model: AutoModel, observations: Observations, added_noise: Floats) -> AutoModel:
-    return replace(model, results=model.result_points(observations, added_noise + JITTER))
+    """The model on these results. `added_noise` has a row for each member."""
+    members = (
+        replace(member, results=replace(results, extra_noise=results.extra_noise + noise + JITTER))
+        for member, results, noise in zip(
+            model.members, model.result_points(observations), added_noise, strict=True
+        )
+    )
+    return replace(model, members=tuple(members))
 
 
-def _leave_one_out(model: AutoModel, added_noise: Floats) -> tuple[Floats, Floats]:
-    """The error of each result as all the others predict it, and the variance expected of that error.
+def _screened(
+    model: AutoModel, used: Observations, added_noise: Floats, limits: TargetLimits, data: TrainingSet
+) -> AutoModel:
+    """The model without the results that no member can reconcile with the others."""
+    errors, variances = np.array([member.leave_one_out() for member in model.members]).transpose(1, 0, 2)
+    variances = np.maximum(
+        variances - added_noise, [[member.kernel.noise_variance] for member in model.members]
+    )
+    means = np.array([member.results.u for member in model.members]) - errors
+    stds = np.sqrt(variances * model.inflation)
 
-    They are alpha_i / P_ii and 1 / P_ii, where P = K^-1 = R' R.
-    """
-    R = model.posterior.R
-    precision = np.square(R).sum(0)
-    variances = np.maximum(1 / precision - added_noise, model.kernel.noise_variance) * model.inflation
-    return model.posterior.w @ R / precision, variances
+    def least_distance(i: int, values: Floats) -> Floats:
+        u = np.array([member.warp.forward(values) for member in model.members])
+        return np.asarray((np.abs(u - means[:, i, None]) / stds[:, i, None]).min(0))
+
+    expected = model.members[-1].warp.back(means[-1])
+    judgements = [judge(y, expected[i], partial(least_distance, i), limits) for i, y in enumerate(used.value)]
+    reasons = np.array([judgement.reason_to_reject for judgement in judgements])
+    accepted = reasons == ""
+    data.leave_out(dict(zip(used.serial[~accepted].tolist(), reasons[~accepted].tolist(), strict=True)))
+    return _conditioned(model, used[accepted], outlier_noise(errors, variances)[:, accepted])

@@ -22,6 +22,8 @@ SMOOTH_BANK_OCTAVES, SMOOTH_BANK_TAIL = 0.5, 0.5
 """Close, overlapping filters: ages that the results cannot tell apart get a smooth response."""
 SHARP_BANK_OCTAVES, SHARP_BANK_TAIL = 0.8, 0.0
 """Separate filters, so that curvature can belong to one band of ages."""
+FINE_BANK_OCTAVES, FINE_BANK_TAIL = 0.33, 0.15
+"""Narrow filters, for a fast process whose quality depends on single recent rows."""
 RESPONSE_SHAPES = 3
 """A learned response has a gain and two corrections to its shape, for overshoot and a slow tail."""
 LEAST_ONSET_ROWS = 0.15
@@ -67,8 +69,8 @@ USUAL_LOG_ROOM, ROOM_STD = 1.5, 1.5
 
 # The search
 
-ITERATIONS = (50, 20)
-"""Before and after outlying results are weighed down. The counts bound the time that a fit takes."""
+ITERATIONS = (30, 12)
+"""Before and after outlying results are weighed down. Three times as many gave no better estimates."""
 TOLERANCE = 1e-6
 """The search stops early once a step improves the loss by less than this share."""
 SEARCH_BOUND = 8
@@ -100,6 +102,19 @@ SCAN_FAST_DRIFT_SHARE, SCAN_SLOW_DRIFT_SHARES, SCAN_SLOW_DRIFTS_IN_TRAINING = 0.
 """The mixes of drift and noise that are tried, from nearly all noise to nearly all drift."""
 SCAN_OFFSET_VARIANCE = 3
 """Large enough that the results' mean favours no response."""
+
+# Dead times beyond the windows
+
+FAR_MEMORIES, FAR_DELAYS_IN_TRAINING = 6, 6
+"""A dead time is sought up to six times as far back as the windows reach, and a sixth of the history."""
+FAR_WINDOWS_PER_MEMORY = 16
+"""The windows in which it is sought are an hour wide, when the usual ones reach back 16 hours."""
+FAR_SCORE = 5.0
+"""Standard errors by which a far window must explain the residuals. Thousands of windows may be tried."""
+FAR_LEAD = 1 / 8
+"""The input's windows then start this share of the memory before that window, to take in its response."""
+FAR_MARGIN = 10.0
+"""The nats by which the moved windows must beat the usual ones."""
 
 # Regimes
 
@@ -137,6 +152,17 @@ NEGLIGIBLE_NOISE_SHARE = 0.01
 TYPICAL_ROWS = 500
 """Process rows that show which directions are used, since samples may all be taken at one time of day."""
 
+# Blending the members
+
+BLEND_MEMORY, BLEND_RESULTS = 0.99, 200
+"""Members are weighed by their errors over about the last hundred results."""
+BLEND_POWER, BLEND_PRIOR_RESULTS = 3, 2
+"""A member with a quarter more error gets a fifth of the weight. Prior errors keep early weights even."""
+OVERSHOOT = 0.5
+"""No estimate lies beyond all results by more than this share of their range."""
+USUAL_RESULTS, USUAL_QUANTILE = 100, 0.97
+"""An interval is of a usual width if it was as wide at three of the last hundred sampling times."""
+
 # Learning in use
 
 MAX_RESULTS, KEPT_RESULTS = 800, 720
@@ -162,15 +188,23 @@ SLIPPED = 3.5
 """A result farther off is rejected, if moving its decimal point would make it fit."""
 GROSS = 6.0
 """A result farther off is rejected. Real errors have heavy tails, so a lower limit rejects sound ones."""
+DISAGREES = 3.0
+"""A result farther off is in conflict with the estimate. With normal errors, one in 370 is."""
+IMPLAUSIBLE_RANGES = 2.0
+"""A rejected result this many ranges beyond all others is more likely a code or a mistake than a change."""
+NEAR_ZERO_RANGES = 0.02
+"""A zero is a real value if earlier results have come within this share of their range of it."""
+STDS_IN_RANGE = 5
+"""The range of a few hundred results is about five of their standard deviations."""
+SAME_SAMPLE_INTERVALS, SAME_SAMPLE_MINUTES = 8, 15
+"""Results sampled within an eighth of the lab interval, and within 15 minutes, are repeats of one sample."""
 ONE_SIDED, LONGEST_RUN = 1.0, 8
 """Up to eight results in a row that are farther off, on one side, are examined for a step change."""
-STEP_RESULTS = 3
-"""Two results can be a brief upset, and following that would do harm."""
+STEP_SAMPLES, TWO_SAMPLE_STEP = 3, 4.0
+"""Two samples can be a brief upset. They are followed if both are this far off, and a third must agree."""
 STEP_ALIKE = (0.4, 2.5)
 """The errors after a step are within these ratios of their median."""
 STEP_STANDARD_ERRORS = 4.5
 """Their typical error must be this many standard errors of a mean, which chance rarely gives."""
 STEP_VARIANCE_FACTOR = 4
 """A step's prior is twice as wide as the errors that showed it, so that it is followed nearly in full."""
-LARGEST_STEP = 1000.0
-"""Times the target's spread. Beyond it lie codes such as -9999, and not changes in a plant."""

@@ -1,0 +1,59 @@
+"""Putting the members' estimates together, and keeping them within what the results make possible."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from softsense.arrays import Floats
+from softsense.models.auto import tuning
+
+_FULL_PURITY = 100.0
+
+
+def blend_weights(errors: Floats) -> Floats:
+    """The weight of each member, from its errors at past results, oldest first, shape (members, n)."""
+    errors = errors[:, -tuning.BLEND_RESULTS :]
+    recency = tuning.BLEND_MEMORY ** np.arange(errors.shape[1])[::-1]
+    totals = np.square(errors) @ recency + 1e-300
+    totals += tuning.BLEND_PRIOR_RESULTS * totals.min() / recency.sum()
+    weights = (totals.min() / totals) ** tuning.BLEND_POWER
+    return np.asarray(weights / weights.sum())
+
+
+class TargetLimits(NamedTuple):
+    """What the results so far say of the values that the target can take."""
+
+    lowest: float
+    highest: float
+    """Of the results."""
+    floor: float
+    ceiling: float
+    """Zero and 100, as far as no result has crossed them. Otherwise they are infinite."""
+
+    @classmethod
+    def of(cls, y: Floats) -> Self:
+        # Results come back from the scale u with a rounding error, which must not take a zero across zero.
+        lowest, highest = float(y.min()), float(y.max())
+        rounding = 1e-9 * max(abs(lowest), abs(highest))
+        floor = 0.0 if lowest >= -rounding and highest > rounding else -np.inf
+        ceiling = _FULL_PURITY if highest <= _FULL_PURITY + rounding else np.inf
+        return cls(lowest, highest, floor, 0.0 if highest <= rounding and lowest < -rounding else ceiling)
+
+    @property
+    def range(self) -> float:
+        return self.highest - self.lowest
+
+    def beyond(self, y: float) -> float:
+        """How far a value lies beyond all results. It is negative among them."""
+        return max(self.lowest - y, y - self.highest)
+
+    def possible(self, y: Floats) -> Floats:
+        """The nearest values that do not cross the floor or the ceiling."""
+        return np.minimum(np.maximum(y, self.floor), self.ceiling)
+
+    def credible(self, y: Floats) -> Floats:
+        """The nearest values that are not far beyond all results either."""
+        margin = tuning.OVERSHOOT * self.range
+        return np.minimum(
+            np.maximum(y, max(self.floor, self.lowest - margin)), min(self.ceiling, self.highest + margin)
+        )

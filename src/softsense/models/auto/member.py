@@ -1,0 +1,132 @@
+"""One trained Gaussian process. The default model blends the estimates of a few of these members."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from softsense.arrays import Floats, Ints
+from softsense.clock import Ticks
+from softsense.models.auto.gate import Gate, RegimeSupport
+from softsense.models.auto.kernel import Kernel
+from softsense.models.auto.posterior import Points, Posterior, ResultPoints
+from softsense.models.auto.warp import Warp
+from softsense.models.protocol import InputUncertainty, Observations
+
+
+@dataclass(frozen=True)
+class RegimeGains:
+    """What the regimes add to the shared model. Each has gains of its own, on one feature of every input."""
+
+    gate: Gate
+    features: Ints
+    """The column of the member's features for each input."""
+    support: RegimeSupport
+    weights: Floats
+    """Of each input, shape (d,)."""
+
+    def columns(self, F: Floats) -> Floats:
+        """The regimes' share of phi, shape (n, m d)."""
+        own = self.support.columns(self.gate.weights(F), F[:, self.features]) * self.weights
+        return own.reshape(len(F), -1)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A kernel with trained hyperparameters, a scale for the target, and the training results."""
+
+    features: Ints
+    """The columns of F that it uses."""
+    projection: Floats
+    """From those features to the kernel's columns, after any of the regimes."""
+    regime_gains: RegimeGains | None
+    kernel: Kernel
+    warp: Warp
+    results: ResultPoints
+
+    def kernel_points(self, F: Floats) -> Floats:
+        """P, as the kernel takes it."""
+        own = F.take(self.features, axis=1)
+        columns = own @ self.projection
+        if self.regime_gains:
+            columns = np.concatenate([self.regime_gains.columns(own), columns], axis=1)
+        return self.kernel.points(columns)
+
+    def points(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Points:
+        slope = self._typical_slope
+        return Points(
+            t, self.kernel_points(F), uncertainty.step_variance / slope**2, uncertainty.extrapolation / slope
+        )
+
+    def result_points(self, observations: Observations, F: Floats, variance: Floats) -> ResultPoints:
+        """Results that have this much noise `variance`, in the target's unit, beyond the kernel's."""
+        y, points = observations.value, self.points(observations.sampled_at, F, observations.uncertainty)
+        return ResultPoints(
+            serial=observations.serial,
+            sampled_at=observations.sampled_at,
+            reported_at=observations.reported_at,
+            u=self.warp.forward(y),
+            P=points.P,
+            extra_noise=variance / self.warp.slope(y) ** 2,
+            step_variance=points.step_variance,
+            extrapolation=points.extrapolation,
+            error=np.full(len(y), np.nan),
+            std=np.full(len(y), np.nan),
+            squared_error=np.zeros(len(y)),
+        )
+
+    def regime_weights(self, F: Floats) -> Floats:
+        if self.regime_gains is None:
+            return np.ones((len(F), 1))
+        return self.regime_gains.gate.weights(F.take(self.features, axis=1))
+
+    def response(self, F: Floats) -> Floats:
+        return self.warp.back(self._covariance_at_the_end(self.kernel_points(F)) @ self._alpha)
+
+    def response_covariance(self, F: Floats) -> Floats:
+        P, same_time = self.kernel_points(F), np.zeros(len(F), np.int64)
+        K = self._covariance_at_the_end(P)
+        V, slope = K @ self.posterior.R.T, self.warp.slope(self.warp.back(K @ self._alpha))
+        prior = self._kernel_without_drift.covariance(P, same_time, P, same_time)
+        return (prior - V @ V.T) * np.outer(slope, slope)
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """The error of each result on the scale u, as all the others predict it, and its variance.
+
+        They are alpha_i / P_ii and 1 / P_ii, where P = K^-1 = R' R.
+        """
+        precision = np.square(self.posterior.R).sum(0)
+        return self._alpha / precision, 1 / precision
+
+    def training_errors(self, count: int) -> tuple[Floats, Floats]:
+        """The error and std of the last training results, each estimated from those known at its time."""
+        last = self.results[-min(count, len(self.results) // 2) :]
+        V, prior_variance = self.posterior.project(last.points)
+        known = np.maximum(self.results.reported_at, self.results.sampled_at + 1) <= last.sampled_at[:, None]
+        V *= np.logical_and.accumulate(known, axis=1)
+        estimates = self.warp.back(V @ self.posterior.w)
+        variance = np.abs(prior_variance - np.vecdot(V, V)) + self.kernel.noise_variance
+        return self.warp.back(last.u) - estimates, np.sqrt(variance) * self.warp.slope(estimates)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.kernel, self.results)
+
+    @cached_property
+    def _typical_slope(self) -> float:
+        """How much y changes per unit of u, at the mean of u."""
+        return float(self.warp.slope(self.warp.back(np.zeros(1)))[0])
+
+    @cached_property
+    def _alpha(self) -> Floats:
+        """K^-1 u."""
+        return self.posterior.w @ self.posterior.R
+
+    @cached_property
+    def _kernel_without_drift(self) -> Kernel:
+        return replace(self.kernel, fast_drift_variance=0.0, slow_drift_variance=0.0)
+
+    def _covariance_at_the_end(self, P: Floats) -> Floats:
+        """Between the training results and the points P, taken at the time of the last of those results."""
+        times = self.results.sampled_at
+        return self._kernel_without_drift.covariance(P, np.full(len(P), times.max()), self.results.P, times)

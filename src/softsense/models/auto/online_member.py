@@ -1,0 +1,174 @@
+"""One member in use: a posterior that follows the lab's results, with intervals calibrated on its errors."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from softsense.arrays import Floats
+from softsense.clock import Ticks
+from softsense.intervals import Z95
+from softsense.models.auto import tuning
+from softsense.models.auto.kernel import JITTER
+from softsense.models.auto.member import Member
+from softsense.models.auto.posterior import Posterior, ResultPoints, thin
+from softsense.models.auto.screening import outlier_noise
+from softsense.models.protocol import InputUncertainty
+
+_ERROR_WEIGHTS = np.array(tuning.ERROR_MEMORIES)[:, None] ** np.arange(tuning.ERRORS_KEPT)[::-1]
+
+
+@dataclass(frozen=True)
+class MemberState:
+    """The results that a member holds, and the step changes that results have shown."""
+
+    results: ResultPoints
+    stepped_at: Ticks
+    """In order of time."""
+    step_totals: Floats
+    """The summed variance of those steps: zero before the first, and then after each."""
+
+    def step_variance(self, t: Ticks) -> Floats:
+        return self.step_totals[self.stepped_at.searchsorted(t, "right")]
+
+
+class Expectation(NamedTuple):
+    """A new result, and what a member expects of it from all the results that it holds."""
+
+    result: ResultPoints
+    mean: float
+    variance: float
+    """On the scale u, with the noise, and before calibration."""
+    v: Floats
+    prior_variance: float
+
+    @property
+    def error(self) -> float:
+        return float(self.result.u[0] - self.mean)
+
+
+class OnlineMember:
+    """A member's posterior. It takes, follows and forgets results as it is told, and judges none."""
+
+    def __init__(self, member: Member, state: MemberState, inflation: float, repeatability: float) -> None:
+        self.warp, self._member, self._state = member.warp, member, state
+        self._inflation, self._repeatability = inflation, repeatability
+        self._last_training_serial = int(member.results.serial.max())
+        self._posterior = Posterior(member.kernel, state.results, tuning.MAX_RESULTS + 1)
+        self._recalibrate()
+
+    @property
+    def results(self) -> ResultPoints:
+        return self._posterior.results
+
+    def state(self) -> MemberState:
+        return replace(self._state, results=self.results)
+
+    def predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Floats:
+        """The estimate, the ends of its interval, and the estimate from training alone, shape (4, n)."""
+        warp, points = self.warp, self._member.points(t, F, uncertainty)
+        if len(self._state.stepped_at):
+            points = points._replace(step_variance=points.step_variance + self._state.step_variance(t))
+        V, prior_variance = self._posterior.project(points)
+        unexplained = np.abs(prior_variance - np.vecdot(V, V))
+        variance = (unexplained + self._member.kernel.noise_variance) * self.calibration
+        median, uncorrected = self._w_all_and_trained @ V.T
+        if self._repeatability or np.count_nonzero(uncertainty.variance):
+            variance += (uncertainty.variance + self._repeatability**2) / warp.slope(warp.back(median)) ** 2
+        half_width = Z95 * np.sqrt(variance)
+        # The mean of a log-normal value lies beyond its median.
+        to_mean = 0.0 if warp.is_linear else np.minimum(variance * warp.scale, half_width) / 2
+        upward = warp.side * half_width
+        return warp.back(
+            np.array([median + to_mean, median - upward, median + upward, uncorrected + to_mean])
+        )
+
+    def expect(self, result: ResultPoints) -> Expectation:
+        """What to expect of one new result. It comes back with the error of the estimate at its time."""
+        posterior, held, noise = self._posterior, self.results, self._member.kernel.noise_variance
+        result = replace(
+            result,
+            reported_at=np.maximum(result.reported_at, held.reported_at.max(initial=result.reported_at[0])),
+            extra_noise=result.extra_noise + JITTER,
+            step_variance=result.step_variance + self._state.step_variance(result.sampled_at),
+        )
+        [v], [prior_variance] = posterior.project(result.points)
+
+        def given_the_first(count: int) -> tuple[float, float]:
+            unexplained = max(prior_variance - v[:count] @ v[:count], 0)
+            return float(v[:count] @ posterior.w[:count]), float(unexplained + noise)
+
+        mean, variance = given_the_first(int(held.reported_at.searchsorted(result.sampled_at[0], "right")))
+        y, estimate = self.warp.back(np.array([result.u, [mean]]))
+        squared_error = (result.u - mean) ** 2 / (variance + result.extra_noise)
+        result = replace(
+            result,
+            error=y - estimate,
+            std=np.sqrt(variance * self.calibration) * self.warp.slope(estimate),
+            squared_error=np.minimum(squared_error, tuning.LARGEST_SQUARED_ERROR * self.calibration),
+        )
+        mean, variance = given_the_first(len(held))
+        return Expectation(result, mean, variance + float(result.extra_noise[0]), v, prior_variance)
+
+    def add(self, expected: Expectation) -> None:
+        """Take a result, with less weight if it lies far off."""
+        outlying = outlier_noise(np.array(expected.error), np.array(expected.variance * self.calibration))
+        result = replace(expected.result, extra_noise=expected.result.extra_noise + outlying)
+        self._posterior.add(result, expected.v[None], np.array([[expected.prior_variance]]))
+        self._revise(self.results, unchanged=len(self.results))
+
+    def follow(self, step: list[ResultPoints], errors: list[float]) -> None:
+        """Let the target jump just before the first of these results, and take them all at full weight."""
+        held, state = self.results, self._state
+        results = held[~np.isin(held.serial, [result.serial[0] for result in step])]
+        sampled_at = np.concatenate([result.sampled_at for result in step])
+        # If other samples were taken after all of these, the target may have jumped back before them.
+        jumps_at = [sampled_at.min(), *np.sort(results.sampled_at[results.sampled_at > sampled_at.max()])[:1]]
+        for result in step:
+            results += result
+
+        jump, step_variance = tuning.STEP_VARIANCE_FACTOR * np.mean(np.square(errors)), results.step_variance
+        times, sizes = state.stepped_at, np.diff(state.step_totals)
+        for time in jumps_at:
+            step_variance = step_variance + np.where(results.sampled_at >= time, jump, 0.0)
+            place = times.searchsorted(time)
+            times, sizes = np.insert(times, place, time), np.insert(sizes, place, jump)
+        # The oldest steps are merged, since no new result can be sampled between them.
+        kept = slice(-tuning.MAX_RESULTS, None)
+        self._state = MemberState(state.results, times[kept], np.append(0.0, sizes.cumsum()[kept]))
+
+        reported_at = np.maximum.accumulate(results.reported_at)
+        results = replace(results, step_variance=step_variance, reported_at=reported_at)
+        first = results[: len(held)]
+        same = (first.serial == held.serial) & (first.step_variance == held.step_variance)
+        self._revise(results, unchanged=int(np.argmin(np.append(same, False))))
+
+    def forget(self, serial: int) -> None:
+        if (found := self.results.serial == serial).any():
+            self._revise(self.results[~found], unchanged=int(found.argmax()))
+
+    def errors_in_use(self) -> tuple[Floats, Floats]:
+        """The error and std of the estimates that stood at the results since training."""
+        known = ~np.isnan(self.results.error)
+        return self.results.error[known], self.results.std[known]
+
+    def _revise(self, results: ResultPoints, unchanged: int) -> None:
+        if len(results) > tuning.MAX_RESULTS:
+            results, unchanged = results[thin(results.sampled_at, tuning.KEPT_RESULTS)], 0
+        self._posterior.revise(results, unchanged)
+        self._recalibrate()
+
+    def _recalibrate(self) -> None:
+        """Work out afresh all that follows from the results held, so that a withdrawal undoes it too."""
+        held, w = self.results, self._posterior.w
+        trained = held.serial <= self._last_training_serial
+        self._w_all_and_trained = np.array([w, np.where(trained, w, 0.0)])
+
+        errors = held.squared_error[~trained][-tuning.ERRORS_KEPT :]
+        weights = _ERROR_WEIGHTS[:, tuning.ERRORS_KEPT - len(errors) :]
+        totals = tuning.PRIOR_ERRORS * self._inflation + weights @ errors
+        lately, usually = totals / (tuning.PRIOR_ERRORS + weights.sum(1))
+        self.calibration = float(tuning.CALIBRATION_MARGIN * (lately + usually) / 2)
+        limit = tuning.REFIT_RATIO * self._inflation
+        n_large = np.count_nonzero(errors[-tuning.REFIT_RECENT :] > limit)
+        self.refit_advised = bool(usually > limit and n_large >= tuning.REFIT_LARGE_ERRORS)

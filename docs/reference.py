@@ -32,7 +32,7 @@ API = {
         "run_demo",
     ],
     "softsense.fleet": ["run_fleet"],
-    "softsense.simulate": ["reactor", "linear_plant", "graded_plant"],
+    "softsense.simulate": ["reactor", "linear_plant", "graded_plant", "event_plant"],
 }
 
 

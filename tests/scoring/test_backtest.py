@@ -226,9 +226,9 @@ def test_a_config_can_name_the_files(plant, score, result, tmp_path):
 
 def test_a_sensor_that_is_mostly_uncertain_raises_a_concern(plant, score):
     process = plant[0].copy()
-    process.loc[process.index[345:], "c"] = np.nan
+    process.loc[process.index[345:], "b"] = np.nan
     (concern,) = [each for each in score(process).concerns if "uncertain" in each]
-    assert concern.endswith("The commonest reason: c missing.")
+    assert concern.endswith("The commonest reason: b missing.")
 
 
 def test_tags_that_explain_nothing_raise_a_concern_though_the_sensor_beats_holding(score):

@@ -90,13 +90,16 @@ class SensorSettings(Section):
     derived: dict[str, str] = Field(default={})
     """More inputs, each a name and a formula of tags, such as `ratio = "FC101 / FC102"`."""
     down_when: str | None = None
-    """A condition that holds while the unit is down, such as `"FC101 < 5 or state == 'Stopped'"`."""
+    """A condition that holds while the unit is down, such as `"FC101 < 5 or state == 'Stopped'"`.
+
+    It replaces the stops that are found from the tags.
+    """
     exclude_periods: tuple[tuple[Moment, Moment], ...] = ()
     """Periods, each a start and an end, to treat like a shutdown."""
     bounds: Limits | None = None
     """The lowest and highest values that the target can take. Write `inf` for an open end."""
     log_target: bool | None = None
-    """Whether to model the target's logarithm. By default `auto` learns how far to bend the scale."""
+    """Whether to model the target's logarithm. By default `auto` blends a learned and a plain scale."""
     tolerance: float | None = Field(default=None, gt=0)
     """The error (RMSE) that is good enough, in the target's unit. A backtest's verdict is held to it."""
     lab_repeatability: float | None = Field(default=None, gt=0)

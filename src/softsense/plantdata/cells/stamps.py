@@ -134,7 +134,7 @@ def from_text(column: Any) -> ParsedTimes:
     orders = ("",) if facts[dated, 3].all() else ORDERS
     by_order = {}
     for order, days in zip(orders, facts.T, strict=False):
-        by_order[order] = np.where(unread | (days[rows] == NO_TIME), NO_TIME, days[rows] + clock)
+        by_order[order] = np.where(unread | ((own := days[rows]) == NO_TIME), NO_TIME, own + clock)
     zoned = bool((offsets != NO_TIME).any())
     return ParsedTimes(by_order, offsets if zoned else None, date_only=hour < 0, explicit=explicit > 0)
 

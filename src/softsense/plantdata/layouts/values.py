@@ -116,9 +116,8 @@ def clear_sentinels(tag: str, values: Floats, log: ReadLog) -> Floats:
     if found:
         log.sentinels[tag] = tuple(dict.fromkeys(found))
     for number in found:
-        if low <= number <= high:
-            log.drop(tag, f"sentinel {number:g}", np.count_nonzero(hit := values == number))
-            values = np.where(hit, np.nan, values)
+        log.drop(tag, f"sentinel {number:g}", np.count_nonzero(hit := values == number))
+        values = np.where(hit, np.nan, values)
     return values
 
 
@@ -133,6 +132,7 @@ def _is_far(number: float, others: Floats) -> bool:
 
 
 def cleared(table: pd.DataFrame, log: ReadLog) -> pd.DataFrame:
-    """A table without sentinels, in memory of its own."""
+    """A table without sentinels. A wide one is copied into one array, since pandas warns at 100 of them."""
     columns = {tag: clear_sentinels(tag, column.to_numpy(), log) for tag, column in table.items()}
-    return pd.DataFrame(columns, index=table.index)
+    columns = {tag: values if tag in log.sentinels else table[tag] for tag, values in columns.items()}
+    return pd.DataFrame(columns, index=table.index, copy=len(columns) > 80)

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -140,6 +141,18 @@ def test_every_minute_of_a_year_keeps_its_own_status(browser, year):
     twice = [estimates.loc[pd.Timestamp(f"2023-10-29 {hour}:30Z")] for hour in ("00", "01")]
     assert twice[0].status != twice[1].status
     assert point_at(page, "trend", "2023-10-29 02:30:30") == list(map(words_of, twice))
+    page.close()
+
+
+def test_data_without_times_is_pointed_at_by_row(browser, write):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    table["y"] = (table["a"] + 0.3 * table["b"]).iloc[::2]
+    table.loc[85:87, ["a", "b"]] = np.nan
+    report = write(backtest(table, target="y", lab_delay=1, until=70, method="single"))
+    page = opened(browser, report)
+    for row in report.result.estimates.loc[83:89].itertuples():
+        assert point_at(page, "input-0", row.Index + 0.5) == [words_of(row)]
+        assert page.locator("#pointer-label .time").text_content() == f"row {row.Index}"
     page.close()
 
 

@@ -25,7 +25,7 @@ def part(page, pattern):
 
 
 def verdict(page):
-    return part(page, r'<section id="verdict".*?</section>')
+    return re.sub("</?code>", "`", part(page, r'<section id="verdict".*?</section>'))
 
 
 def cells(page, row_name):

@@ -2,6 +2,7 @@
 
 const TOOLS = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]];
 const SYMBOLS = {circle: "●", diamond: "◆", square: "■"};
+const DASHES = {solid: "━━", dash: "– –", dot: "····"};
 const charts = JSON.parse(document.getElementById("charts").textContent);
 const plots = [...document.querySelectorAll(".plot")];
 
@@ -16,7 +17,7 @@ function fitTables() {
 function legendSymbol({type, fill, stackgroup, meta, mode, line, marker}) {
   if (type === "bar" || fill || stackgroup || meta) return "▇";
   if (mode === "markers") return SYMBOLS[marker.symbol] ?? "✖";
-  return line.dash === "solid" ? "━" : "┅";
+  return DASHES[line.dash];
 }
 
 // Plotly's own legend would take half of a narrow chart, so it is set as text above the chart.

@@ -150,8 +150,9 @@ def config(result: Backtest) -> str:
 
 
 def _signed_percent(share: float) -> str:
-    """With a plus sign, unless it rounds to zero."""
-    return f"+{percent(share)}" if share >= 0.005 else percent(share)
+    """With a plus sign, unless it rounds to zero or is too large for a figure."""
+    words = percent(share)
+    return f"+{words}" if share >= 0.005 and words[0].isdigit() else words
 
 
 def _share_of_rows(share: float) -> str:

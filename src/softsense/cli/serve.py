@@ -80,15 +80,9 @@ def _wait(service: "Service", greeting: str) -> None:
 
 
 def _check(models: list[Path], state: Path, settings: "ServeSettings") -> None:
-    from softsense.sensor import SoftSensor
-    from softsense.service.core.model_store import name_models
-    from softsense.service.credentials import find_certificate, find_token
-    from softsense.service.sources import check_sources
+    from softsense.service.check import check_service
 
-    find_token(settings)
-    find_certificate(settings, state)
-    sensors = {name: SoftSensor.load(file) for name, file in name_models(models, settings).items()}
-    if findings := check_sources(sensors, state, settings):
+    if findings := check_service(models, state, settings):
         rows = [
             ("ok" if each.ok else "FAULT", each.what, each.where, with_flags(each.remark))
             for each in findings

@@ -1,14 +1,19 @@
 """`softsense inspect`: what was understood of some exports, before anything is trained on them."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from softsense.cli import options, output
 from softsense.errors import SettingsError
 
+if TYPE_CHECKING:
+    from softsense.workflow.findings import Findings
+
 _GAPS_LISTED = 3
+_SHUTDOWNS_LISTED = 20
 _BLOCK_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=*#"
 
 Starter = Annotated[
@@ -30,6 +35,7 @@ def inspect(
 ) -> None:
     """Show what is understood of exports. That is their layout, period, gaps, ranges and dropped cells.
 
+    It also lists shutdowns and trips and, given the target, the tags that are lab data.
     Files with tags in common are joined into one history, as other commands would join them.
 
     Example: softsense inspect process.csv --lab lab.csv --target phenol --write-config softsense.toml
@@ -47,12 +53,14 @@ def inspect(
             _show_times(summary)
             _show_tags(summary)
     inspection.check()
+    if not as_json:
+        _show_findings(inspection.findings)
     if write_config:
         workflow.write_starter_config(write_config, inspection)
         command = f"softsense backtest --config {output.argument(write_config)} --report report.html"
         output.say(f"Wrote {write_config}. Check it, then run: {command}", stderr=as_json)
     if as_json:
-        output.as_json({"exports": inspection.summaries})
+        output.as_json({"exports": inspection.summaries, **asdict(inspection.findings)})
 
 
 def _show_times(summary: dict[str, Any]) -> None:
@@ -84,6 +92,21 @@ def _show_tags(summary: dict[str, Any]) -> None:
     output.bullets("Check", [f"{tag['name']} {tag['warning']}." for tag in tags if tag["warning"]], "yellow")
     output.advice("Notes", summary["notes"])
     output.say()
+
+
+def _show_findings(findings: "Findings") -> None:
+    if shutdowns := findings.shutdowns:
+        output.say(f"Shutdowns and trips: {len(shutdowns):,}", "bold")
+        rows = [(one["start"], one["end"], ", ".join(one["tags"])) for one in shutdowns[:_SHUTDOWNS_LISTED]]
+        output.table(["From", "To", "Tags that fell"], rows, left=range(3))
+        if len(shutdowns) > len(rows):
+            output.say(f"These are the first {len(rows)}. --json lists them all.")
+    if proposed := findings.proposed_down_when:
+        output.say(f"To state the rule yourself, set down_when in the config to: {proposed}")
+    output.advice("Lab data among the tags", findings.lab_tags.values(), "yellow")
+    output.advice("Before training", findings.notes, "yellow")
+    if shutdowns or findings.lab_tags or findings.notes:
+        output.say()
 
 
 def _tag_cells(tag: dict[str, Any], bars: str) -> list[str]:

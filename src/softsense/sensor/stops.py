@@ -12,9 +12,13 @@ from softsense.engine.inputs import InputSpec, Readings
 from softsense.engine.shutdowns import ShutdownRule
 from softsense.engine.training_set import LEAST_RESULTS
 from softsense.lab import off_runs
+from softsense.plantdata import Export
+from softsense.sensor.readings import readings_of
 
 _ORDINARY_RANGES = 3.0
 """A result more than this many interquartile ranges beyond the quartiles may come from a stop."""
+_ROWS_LEARNED_FROM = 20_000
+"""This many rows, evenly spread, give each tag's running range as well as all rows do."""
 _MOST_TAGS_NAMED = 5
 _LEAST_AGREEMENT = 0.5
 """A proposed condition must share at least this part of its rows with the stops."""
@@ -88,6 +92,25 @@ class Shutdowns:
         if self.proposed_down_when:
             note += f" To state the rule yourself, set `down_when` to {self.proposed_down_when!r}."
         return [note]
+
+
+def shutdowns_without_results(process: Export, clock: Clock, down_when: str | None) -> Shutdowns:
+    """The stops in a history that has no lab results. Most of its rows are taken to show a running unit."""
+    numbers = process.table.select_dtypes("number")
+    tags = tuple(numbers.columns[numbers.max() > numbers.min()])
+    spec = InputSpec(tags, {}, tags, down_when, (), {})
+    readings = readings_of(process, clock.ticks(process.table.index), spec, slice(None))
+    if tags and not down_when:
+        step = len(readings.t) // _ROWS_LEARNED_FROM + 1
+        spec = replace(spec, shutdown_rule=ShutdownRule.learn(_usual_rows(readings.values[::step])))
+    return Shutdowns.of(spec, readings)
+
+
+def _usual_rows(X: Floats) -> Floats:
+    """The rows in which no more tags than usual are below half of their median. Long stops are left out."""
+    medians = pd.DataFrame(X).median().to_numpy()
+    n_low = np.count_nonzero((medians / 2 > X) & (medians > 0), axis=1)
+    return np.asarray(X[n_low <= np.median(n_low)])
 
 
 def _best_condition(tags: tuple[str, ...], fallen_below: Floats, X: Floats, down: Flags) -> str | None:

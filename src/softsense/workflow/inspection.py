@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from softsense.errors import DataError
 from softsense.names import find_name
 from softsense.settings.config import Job
+from softsense.workflow.findings import Findings, find
 
 if TYPE_CHECKING:
     from softsense.plantdata import Export
+
+_ROWS_PER_RESULT = 10  # A table with under a tenth of the rows of another is taken to be the lab's.
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,22 @@ class Inspection:
     """The files that were named as the lab's or, if none was, those that are laid out as lab results."""
     summaries: list[dict[str, Any]]
     """The layout, period, gaps and tags of each export, ready for JSON."""
+
+    @cached_property
+    def findings(self) -> Findings:
+        """The shutdowns and trips, a `down_when` that fits them, and the tags that are lab data."""
+        return find(self.job, *self.process_and_lab())
+
+    def process_and_lab(self) -> tuple[list[Export], list[Export]]:
+        """The exports by kind. If none is known to be the lab's, one with far fewer rows is taken to be."""
+        process = self.process
+        if self.lab or len(process) < 2:
+            return process, self.lab
+        shortest = min(process, key=lambda export: len(export.table))
+        most_rows = max(len(export.table) for export in process)
+        if _ROWS_PER_RESULT * len(shortest.table) >= most_rows:
+            return process, []
+        return [export for export in process if export is not shortest], [shortest]
 
     def target_column(self) -> str | None:
         """The job's target as the files spell it. It is an error if they do not have it."""

@@ -16,7 +16,6 @@ from softsense.workflow.inspection import Inspection
 if TYPE_CHECKING:
     from softsense.plantdata import Export
 
-_ROWS_PER_RESULT = 10  # A table with under a tenth of the rows of another is taken to be the lab's.
 _TARGETS_LISTED = 30  # More would make the comment too long to read.
 
 
@@ -37,7 +36,7 @@ def write_starter_config(path: Path, inspection: Inspection) -> None:
 
 
 def _lines(inspection: Inspection, folder: Path) -> Iterator[str]:
-    process, lab = _process_and_lab(inspection)
+    process, lab = inspection.process_and_lab()
     candidates = _numeric_columns(lab or process)
     target = inspection.target_column()
     if target is None and len(candidates) == 1:
@@ -58,7 +57,10 @@ def _lines(inspection: Inspection, folder: Path) -> Iterator[str]:
         yield '# period = "1min"  # the time between rows'
         yield "# lab_delay = 10  # from sampling to reporting"
     yield f"# exclude = {_toml([example_tag])}  # tags not to use as inputs"
-    yield f"# down_when = {_toml(f'`{example_tag}` < 0')}  # holds while the unit is down"
+    if proposed := inspection.findings.proposed_down_when:
+        yield f"# down_when = {_toml(proposed)}  # fits the shutdowns that were found without it"
+    else:
+        yield f"# down_when = {_toml(f'`{example_tag}` < 0')}  # holds while the unit is down"
 
     # The keys are dotted, since under a [read] heading a setting added at the end would fall in that section.
     reading = inspection.job.read
@@ -66,18 +68,6 @@ def _lines(inspection: Inspection, folder: Path) -> Iterator[str]:
         yield f"read.{key} = {_toml(value)}"
     if not reading.sentinels:
         yield '# read.sentinels = [-1]  # numbers that mean "no value"'
-
-
-def _process_and_lab(inspection: Inspection) -> tuple[list[Export], list[Export]]:
-    """The exports by kind. If none is known to be the lab's, one with far fewer rows is taken to be."""
-    process = inspection.process
-    if inspection.lab or len(process) < 2:
-        return process, inspection.lab
-    shortest = min(process, key=lambda export: len(export.table))
-    most_rows = max(len(export.table) for export in process)
-    if _ROWS_PER_RESULT * len(shortest.table) >= most_rows:
-        return process, []
-    return [export for export in process if export is not shortest], [shortest]
 
 
 def _numeric_columns(exports: list[Export]) -> list[str]:

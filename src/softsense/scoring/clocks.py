@@ -6,8 +6,13 @@ input j that matters. With p for the density of dead times in plants, the eviden
 
     E(s) = product over j of (sum over d of p(d - s) L_j(d)).
 
-The clocks are suspected if the mean of E over all offsets is several times E(0). One long dead time is weak
-evidence, and several that agree are strong evidence. This looks at the whole history, and feeds no estimate.
+The clocks are suspected if the mean of E over all offsets is at least twice E(0). One long dead time is weak
+evidence, and several that agree are strong evidence.
+
+The regression is linear, and misses gains that change with the grade. So the dead times that the sensor
+learned are put to the same test. They cannot show a lab that leads, since a sensor sees only the past.
+
+All this looks at the whole history, and feeds no estimate.
 """
 
 from typing import NamedTuple
@@ -29,14 +34,14 @@ _DEAD_TIMES = np.arange(-15, 20.1, 0.5)
 """In hours. They cover every offset, together with a true dead time."""
 _LAGS = (0.25, 0.5, 1, 2, 4, 8, 16)
 """In hours. Without long ones, a slow response would be taken for a dead time."""
-_USUAL_DEAD_TIME = 1.5
+_USUAL_DEAD_TIME = 1.0
 """In hours: the mean of the exponential density that most dead times are taken to follow."""
 _LATEST_SAMPLING = 0.5
 """In hours. A sample may be taken this much later than its recorded time, which shortens every dead time."""
 _UNUSUAL_SHARE = 0.1
 """This share of inputs may have any dead time, such as a tag far upstream, or one that follows the target."""
-_LEAST_ODDS = 3
-"""The customary ratio of evidence at which it is called substantial."""
+_LEAST_ODDS = 2
+"""A needless check of the clocks takes minutes, and a wrong clock spoils every estimate, so this is low."""
 _PERSISTENCES = (0.0, 0.5, 0.9)
 """The correlations between successive residuals that are tried, from pure noise to a slow drift."""
 _LEAST_RESULTS, _MOST_RESULTS = 20, 400
@@ -45,10 +50,14 @@ _LEAST_HOURS, _LONGEST_PERIOD = 96, 4
 """A shorter history has no room for the offsets, and rows more hours apart cannot show them."""
 _MOST_CANDIDATES, _MOST_INPUTS = 25, 6
 """The inputs that fit best alone are candidates, and a few of them are chosen. This bounds the time."""
-_CHOICE_PENALTY = 6.0
+_CHOICE_PENALTY = 8.0
 """The log likelihood that an input must add, besides log(candidates). Chance seldom adds so much."""
 _CLIP_QUANTILES = (0.002, 0.998)
 """Readings are clipped to these, so that a spike decides nothing."""
+_LEAST_IMPORTANCE = 0.1
+"""The sensor's dead time for a less important input is mostly chance."""
+_DEAD_TIME_STD, _DEAD_TIME_STD_PER_LAG = 0.5, 1 / 3
+"""The sensor's dead times are right to about half an hour, and less sure where the response is slow."""
 _TINY = 1e-9
 """The signals are standardised. This keeps an empty column and a perfect fit defined."""
 
@@ -62,29 +71,58 @@ class _Regression(NamedTuple):
 
 
 def clock_offset(
-    inputs: pd.DataFrame, values: pd.Series, clock: Clock, settings: SensorSettings
+    inputs: pd.DataFrame, values: pd.Series, gains: pd.DataFrame, clock: Clock, settings: SensorSettings
 ) -> float | None:
-    """The hours by which the lab's clock seems to be ahead, or None. Both tables are indexed by time."""
+    """The hours by which the lab's clock seems to be ahead, or None.
+
+    `inputs` and the lab's `values` are indexed by time. `gains` has those of the sensor that can be believed.
+    """
     if clock.row or len(values) < _LEAST_RESULTS or values.nunique() < 2:
         return None
     values, ticks = values.iloc[-_MOST_RESULTS:], clock.ticks(inputs.index)
     hours, sampled = (ticks - ticks[0]) / _HOUR, (clock.ticks(values.index) - ticks[0]) / _HOUR
-    if hours[-1] < _LEAST_HOURS or np.median(np.diff(hours)) > _LONGEST_PERIOD:
+    period = float(np.median(np.diff(hours)))
+    if hours[-1] < _LEAST_HOURS or period > _LONGEST_PERIOD:
         return None
-    y = _standardised(values)
     with one_blas_thread():
-        candidates = _candidates(inputs, hours, sampled, y)
-        chosen = _best_regression(candidates, y).log_likelihoods
-        evidence = _log_odds(chosen)
-        if logsumexp(evidence) - np.log(len(_OFFSETS)) < np.log(_LEAST_ODDS):
-            return None
-        # One tag that follows the target, such as an analyser downstream, can hide all the true causes.
-        del candidates[next(iter(chosen))]
-        if _log_odds(_best_regression(candidates, y).log_likelihoods).max() < 0:
-            return None
-    offset = float(_OFFSETS[evidence.argmax()])
-    stated = [clock.span(delay) / _HOUR for delay in settings.delays(chosen).values()]
-    return None if 0 < offset <= 2 * max(stated, default=0) else offset
+        y = _standardised(values)
+        regressed = _regressed_dead_times(_candidates(inputs, hours, sampled, y), y)
+    for log_likelihoods in (regressed, _learned_dead_times(gains, period)):
+        if offset := _likely_offset(log_likelihoods):
+            # A stated dead time of this order is the engineer's word that it is real.
+            stated = [clock.span(delay) / _HOUR for delay in settings.delays(log_likelihoods).values()]
+            return None if 0 < offset <= 2 * max(stated, default=0) else offset
+    return None
+
+
+def _likely_offset(log_likelihoods: dict[str, Floats]) -> float | None:
+    odds = _log_odds(log_likelihoods)
+    is_suspected = logsumexp(odds) - np.log(len(_OFFSETS)) >= np.log(_LEAST_ODDS)
+    return float(_OFFSETS[odds.argmax()]) if is_suspected else None
+
+
+def _learned_dead_times(gains: pd.DataFrame, period: float) -> dict[str, Floats]:
+    """A normal log likelihood about the sensor's dead time for each important input."""
+    hours = (
+        gains.loc[gains["importance"] >= _LEAST_IMPORTANCE, ["dead_time", "lag"]].dropna() * SECOND / _HOUR
+    )
+    spreads = max(_DEAD_TIME_STD, period / 2) + _DEAD_TIME_STD_PER_LAG * hours["lag"]
+    return {
+        name: -(((_DEAD_TIMES - hours["dead_time"][name]) / spreads[name]) ** 2) / 2 for name in hours.index
+    }
+
+
+def _regressed_dead_times(candidates: dict[str, Floats], y: Floats) -> dict[str, Floats]:
+    """The log likelihoods from the regression."""
+    chosen = _best_regression(candidates, y).log_likelihoods
+    if not (offset := _likely_offset(chosen)):
+        return chosen
+    # One tag that follows the target, such as an analyser downstream, can hide all the true causes.
+    # So the other inputs decide, if they speak against any offset in that direction.
+    strongest = next(iter(chosen))
+    others = _best_regression({name: X for name, X in candidates.items() if name != strongest}, y)
+    odds = _log_odds(others.log_likelihoods)[np.sign(_OFFSETS) == np.sign(offset)]
+    return others.log_likelihoods if odds.max() < 0 else chosen
 
 
 def _candidates(inputs: pd.DataFrame, hours: Floats, sampled: Floats, y: Floats) -> dict[str, Floats]:

@@ -242,7 +242,8 @@ class Backtest:
         records = replace(self.folds[-1].split.records)  # The copy keeps the cached inputs out of the result.
         trusted = self.lab_results[~self.lab_results["suspect"]]
         inputs = records.inputs.drop(columns=list(self.lab_tags), errors="ignore")
-        return clock_offset(inputs, trusted["value"], records.clock, records.settings)
+        gains = self.tested.gains() if self.tags_help else self.tested.gains().iloc[:0]
+        return clock_offset(inputs, trusted["value"], gains, records.clock, records.settings)
 
     # The verdict.
 

@@ -13,7 +13,7 @@ def main() -> None:
     arguments = {
         **{name: [options.data] for name in ("accuracy", "ideas", "baselines", "paper")},
         "estimators": ["--data", options.data],
-        **{name: [] for name in ("sensor", "reading", "commands", "report", "fleet", "service")},
+        **{name: [] for name in ("verdicts", "sensor", "reading", "commands", "report", "fleet", "service")},
     }
     if unknown := set(options.names) - set(arguments):
         parser.error(

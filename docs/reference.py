@@ -16,7 +16,7 @@ from softsense.settings.config import Config, Job, Member
 
 MARK = "<!-- Everything below is written by docs/reference.py. -->"
 API = {
-    "softsense": ["read_table", "SoftSensor", "backtest"],
+    "softsense": ["read_table", "SoftSensor", "backtest", "compare"],
     "softsense.sensor.live": ["Live", "Estimate", "Decision"],
     "softsense.sensor": ["Replay"],
     "softsense.scoring": ["review"],
@@ -26,6 +26,7 @@ API = {
         "inspect",
         "write_starter_config",
         "backtest",
+        "compare",
         "fit",
         "predict",
         "show",

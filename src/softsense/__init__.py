@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from softsense.estimators import GaussianProcess, GPMixture
     from softsense.plantdata import read_table
-    from softsense.scoring import backtest
+    from softsense.scoring import backtest, compare
     from softsense.sensor import SoftSensor
 
-__all__ = ["GPMixture", "GaussianProcess", "SoftSensor", "backtest", "read_table"]
+__all__ = ["GPMixture", "GaussianProcess", "SoftSensor", "backtest", "compare", "read_table"]
 
 # Loaded on first use, so that `--help` does not wait for pandas, nor `predict` for scikit-learn.
 _HOMES = {
@@ -17,6 +17,7 @@ _HOMES = {
     "GaussianProcess": "estimators",
     "SoftSensor": "sensor",
     "backtest": "scoring",
+    "compare": "scoring",
     "read_table": "plantdata",
 }
 

@@ -179,3 +179,12 @@ def test_fit_prints_the_concerns_of_its_report(run, folder):
         "lab.csv", index=False
     )
     assert "Verdict: do not deploy" in run(f"fit {JOB} -o new.softsense --report report.html").out
+
+
+def test_compare_says_which_config_is_better(run, folder, plant):
+    config = 'target = "quality"\nprocess = "process.csv"\nlab = "lab.csv"\nuntil = "10d"\n'
+    (folder / "all.toml").write_text(config)
+    (folder / "fewer.toml").write_text(f"{config}exclude = {list(plant.dead_times.index)}")
+    assert "all.toml beats fewer.toml" in run("compare all.toml fewer.toml").out
+    assert json.loads(run("compare fewer.toml all.toml --json").out)["best"] == "all.toml"
+    assert "at least two" in run("compare all.toml", status=1).err

@@ -11,6 +11,7 @@ import typer
 
 import softsense
 from softsense.cli import flags, output
+from softsense.cli.compare import compare
 from softsense.cli.demo import demo
 from softsense.cli.fleet import fleet
 from softsense.cli.inspect import inspect
@@ -23,7 +24,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 
-for command in (demo, inspect, backtest, fit, predict, show, serve, fleet):
+for command in (demo, inspect, backtest, compare, fit, predict, show, serve, fleet):
     app.command(cls=flags.Command)(command)
 
 

@@ -9,7 +9,7 @@ from softsense.cli.flags import with_flags
 from softsense.names import with_unit
 
 if TYPE_CHECKING:
-    from softsense.scoring import Backtest
+    from softsense.scoring import Backtest, VariantComparison
     from softsense.workflow import ReplaySummary, SensorDescription
 
 _RESULTS_LISTED = 8  # A longer list would push the gains off the screen.
@@ -91,6 +91,15 @@ def verdict(result: "Backtest") -> None:
     """Print what the sensor is fit for, and why."""
     colour = "red" if result.concerns else "yellow" if result.reservations else "green"
     output.advice(f"Verdict: {result.level}", result.reasons, colour)
+
+
+def comparison(result: "VariantComparison") -> None:
+    """Print each variant's error, which differences are sure, and any concerns."""
+    table = result.table()
+    output.say(f"{result.heading}\n", "bold")
+    output.table(["Variant", *table.columns], table.itertuples())
+    output.say("\n" + "\n".join(result.findings))
+    output.advice("Before deployment", result.concerns, "yellow")
 
 
 def replay(summary: "ReplaySummary") -> None:

@@ -109,9 +109,9 @@ def _gain_with_range(row: pd.Series) -> str:
 
 def plain_values(result: Backtest) -> dict[str, Any]:
     folds = [
-        {"fold": fold, **row, "gains": _plain_rows(result.fold_gains.loc[fold])}
+        {"fold": fold, **row, "gains": plain_rows(result.fold_gains.loc[fold])}
         | {end: _plain_time(row[end]) for end in ("start", "end")}
-        for fold, row in _plain_rows(result.fold_scores).items()
+        for fold, row in plain_rows(result.fold_scores).items()
     ]
     return {
         "target": result.target,
@@ -133,12 +133,12 @@ def plain_values(result: Backtest) -> dict[str, Any]:
         "lab_noise": result.lab_noise,
         "lab_tags": result.lab_tags,
         "clock_offset": result.clock_offset,
-        "scores": _plain_rows(result.scores),
+        "scores": plain_rows(result.scores),
         "folds": folds,
     }
 
 
-def _plain_rows(table: pd.DataFrame) -> dict[Any, dict[str, Any]]:
+def plain_rows(table: pd.DataFrame) -> dict[Any, dict[str, Any]]:
     """A dict for each row by its label, with None for what is undefined."""
     table = table.replace([np.inf, -np.inf], np.nan).astype(object)
     return dict(table.where(table.notna(), None).to_dict("index"))

@@ -10,7 +10,7 @@ from softsense.workflow.description import SensorDescription, describe, show
 from softsense.workflow.inspection import Inspection, inspect
 from softsense.workflow.prediction import ReplaySummary, predict
 from softsense.workflow.starter import check_starter_config, write_starter_config
-from softsense.workflow.training import FitResult, backtest, fit
+from softsense.workflow.training import FitResult, backtest, compare, fit
 
 __all__ = [
     "DemoResult",
@@ -20,6 +20,7 @@ __all__ = [
     "SensorDescription",
     "backtest",
     "check_starter_config",
+    "compare",
     "describe",
     "fit",
     "inspect",

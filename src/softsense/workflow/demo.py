@@ -28,6 +28,7 @@ lab = "lab.csv"
 
 # lab_delay = "2h"       # from sampling to reporting, if the lab file has no reporting times
 # until = 2024-02-12     # train only on what came before
+# tolerance = 0.4        # the error (RMSE) that is good enough
 # lab_repeatability = 0.15
 # bounds = [0, 100]
 # exclude = ["bed_temp_a"]

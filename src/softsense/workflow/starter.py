@@ -56,6 +56,7 @@ def _lines(inspection: Inspection, folder: Path) -> Iterator[str]:
     else:
         yield '# period = "1min"  # the time between rows'
         yield "# lab_delay = 10  # from sampling to reporting"
+    yield "# tolerance = 1.0  # the error (RMSE) that is good enough, in the target's unit"
     yield f"# exclude = {_toml([example_tag])}  # tags not to use as inputs"
     if proposed := inspection.findings.proposed_down_when:
         yield f"# down_when = {_toml(proposed)}  # fits the shutdowns that were found without it"

@@ -1,18 +1,20 @@
-"""Backtesting a sensor, and fitting one to keep."""
+"""Backtesting a sensor, comparing variants of it, and fitting one to keep."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from softsense.atomic import check_kind, check_outputs
+from softsense.errors import SettingsError
 from softsense.progress import Progress, silent
-from softsense.settings.config import Job
+from softsense.settings.config import Job, load_config
 
 if TYPE_CHECKING:
     from softsense.plantdata import Export
-    from softsense.scoring import Backtest
+    from softsense.scoring import Backtest, VariantComparison
     from softsense.sensor import SoftSensor
 
 
@@ -58,6 +60,21 @@ def backtest(
 
         write_report(result, report, progress, subtitle=subtitle)
     return result
+
+
+def compare(configs: Sequence[Path], *, progress: Progress | None = None) -> VariantComparison:
+    """Backtest the sensors of several config files on the same folds, and compare them."""
+    for config in configs:
+        job = load_config(config)
+        try:
+            job.check_complete()
+        except SettingsError as error:
+            raise SettingsError(f"{config}: {error}") from None
+    progress = progress or silent
+    progress(0.0, "Reading")
+    from softsense import scoring
+
+    return scoring.compare(configs, progress=progress)
 
 
 def fit(

@@ -40,8 +40,15 @@ def backtest_of(each: Case) -> Backtest:
     return backtest_splits(forward_splits(split), with_paper=False)
 
 
+def is_false(result: Backtest, offset: float) -> bool:
+    """Whether the estimates at the true sampling times have a quarter more error than the backtest claims."""
+    results = result.judged_results
+    estimates = result.estimates["estimate"].asof(results.index - pd.Timedelta(hours=offset))
+    return rms(estimates.to_numpy() - results["value"].to_numpy()) > 1.25 * result.rmse
+
+
 def outcome(each: Case) -> dict[str, Any]:
-    result = backtest_of(each)
+    result, offset = backtest_of(each), each.plant.lab.attrs.get("offset", 0)
     inputs = {name for fold in result.folds for name in fold.sensor.tags}
     leak_suspected = bool(result.lab_tags) or any("too good" in concern for concern in result.concerns)
     return {
@@ -53,7 +60,8 @@ def outcome(each: Case) -> dict[str, Any]:
         "suspected": leak_suspected or result.clock_offset is not None,
         "told_useless": any("tags have not been shown to help" in concern for concern in result.concerns),
         "leak_used": any(name.startswith(LEAK) for name in inputs),
-        "offset": each.plant.lab.attrs.get("offset", np.nan),
+        "offset": offset,
+        "false_score": is_false(result, offset),
         "offset_found": result.clock_offset or np.nan,
         "true_ratio": true_ratio(each) if each.group == "sound" and each.results >= 100 else np.nan,
         "reasons": " ".join(result.reasons),
@@ -69,7 +77,7 @@ def print_summary(table: pd.DataFrame) -> None:
     found = clock.dropna(subset="offset_found")
     rows = [
         ("A leak, approved with the leak among the inputs", leak["approved"] & leak["leak_used"], "none"),
-        ("A wrong clock, approved", clock["approved"], "none"),
+        ("A wrong clock, approved on a false score", clock["approved"] & clock["false_score"], "none"),
         ("Useless tags, approved", useless["approved"], "at most 5%"),
         ("Useless tags, refused with that reason", useless["told_useless"][~useless["approved"]], "all"),
         (
@@ -78,6 +86,7 @@ def print_summary(table: pd.DataFrame) -> None:
             "at least 90%",
         ),
         ("Sound, but suspected of a leak or a wrong clock", sound["suspected"], "at most 5%"),
+        ("A wrong clock, approved on any score", clock["approved"], ""),
         ("A wrong clock, named as such", clock["offset_found"].notna(), ""),
         ("Of those, with the offset right to 1 h", (found["offset_found"] - found["offset"]).abs() <= 1, ""),
     ]

@@ -109,7 +109,7 @@ def test_the_flag_that_an_error_names_settles_it(run, plant):
         ("predict model.softsense -o out", "Name the process data"),
         ("fit absent.csv --target quality -o out", "absent.csv"),
         (f"fit {DATA} --target qualty -o out", "lab.csv.*Did you mean 'quality'"),
-        (f"fit {JOB} --method best -o out", "--method.*'auto'"),
+        (f"fit {JOB} --method best -o out", "--method.*auto"),
         (f"fit {JOB} --lab-delay soon -o out", "--lab-delay.*'4h'"),
         (f"fit {JOB} --timezone Mars -o out", "--timezone.*Europe/Berlin"),
         (f"fit {JOB} --until 2020-01-01 -o out", "nothing to train on"),

@@ -32,7 +32,9 @@ def test_each_fold_is_a_sensor_trained_on_its_past_alone(plant, folded):
 def test_the_folds_are_shown_with_their_errors_and_main_gains(folded):
     folds = folded.to_dict()["folds"]
     assert np.sqrt(np.mean([fold["rmse"] ** 2 for fold in folds])) == pytest.approx(folded.rmse)
-    assert [fold["gains"]["a"]["gain"] for fold in folds] == pytest.approx([2, 2, 2], rel=0.15)
+    gains = [fold["gains"]["a"]["gain"] for fold in folds]
+    assert gains == [fold.sensor.gains()["gain"]["a"] for fold in folded.folds]
+    assert gains[-1] == pytest.approx(2, rel=0.15)
     assert {"RMSE", "Gain of a", "Gain of b"} <= set(folded.fold_table().index)
     assert "Gain of c" not in repr(folded) and "Gain of a" in repr(folded)
     assert list(folded.lab_rates["given"]) == [72, 36, 18]

@@ -6,7 +6,7 @@ input j that matters. With p for the density of dead times in plants, the eviden
 
     E(s) = product over j of (sum over d of p(d - s) L_j(d)).
 
-The clocks are suspected if the mean of E over all offsets is at least twice E(0). One long dead time is weak
+The odds of a wrong clock are the mean of E over all offsets, divided by E(0). One long dead time is weak
 evidence, and several that agree are strong evidence.
 
 The regression is linear, and misses gains that change with the grade. So the dead times that the sensor
@@ -40,8 +40,8 @@ _LATEST_SAMPLING = 0.5
 """In hours. A sample may be taken this much later than its recorded time, which shortens every dead time."""
 _UNUSUAL_SHARE = 0.1
 """This share of inputs may have any dead time, such as a tag far upstream, or one that follows the target."""
-_LEAST_ODDS = 2
-"""A needless check of the clocks takes minutes, and a wrong clock spoils every estimate, so this is low."""
+_LEAST_ODDS, _SUBSTANTIAL_ODDS = 1.5, 3
+"""Evidence is customarily called substantial from 3. Half of that is worth a check before control."""
 _PERSISTENCES = (0.0, 0.5, 0.9)
 """The correlations between successive residuals that are tried, from pure noise to a slow drift."""
 _LEAST_RESULTS, _MOST_RESULTS = 20, 400
@@ -62,6 +62,18 @@ _TINY = 1e-9
 """The signals are standardised. This keeps an empty column and a perfect fit defined."""
 
 
+class ClockDoubt(NamedTuple):
+    """Evidence that the two clocks disagree."""
+
+    hours: float
+    """The likeliest offset. It is positive if the lab's clock is ahead of the historian's."""
+    log_odds: float
+
+    @property
+    def is_substantial(self) -> bool:
+        return bool(self.log_odds >= np.log(_SUBSTANTIAL_ODDS))
+
+
 class _Regression(NamedTuple):
     """The inputs that were chosen to explain the results."""
 
@@ -70,10 +82,10 @@ class _Regression(NamedTuple):
     """For each chosen input, the strongest first: that of each dead time, given the other inputs."""
 
 
-def clock_offset(
+def clock_doubt(
     inputs: pd.DataFrame, values: pd.Series, gains: pd.DataFrame, clock: Clock, settings: SensorSettings
-) -> float | None:
-    """The hours by which the lab's clock seems to be ahead, or None.
+) -> ClockDoubt | None:
+    """The strongest evidence that the clocks disagree, or None if there is none worth a check.
 
     `inputs` and the lab's `values` are indexed by time. `gains` has those of the sensor that can be believed.
     """
@@ -87,18 +99,36 @@ def clock_offset(
     with one_blas_thread():
         y = _standardised(values)
         regressed = _regressed_dead_times(_candidates(inputs, hours, sampled, y), y)
+    doubts = []
     for log_likelihoods in (regressed, _learned_dead_times(gains, period)):
-        if offset := _likely_offset(log_likelihoods):
-            # A stated dead time of this order is the engineer's word that it is real.
-            stated = [clock.span(delay) / _HOUR for delay in settings.delays(log_likelihoods).values()]
-            return None if 0 < offset <= 2 * max(stated, default=0) else offset
-    return None
+        # A stated dead time of the offset's order is the engineer's word that it is real.
+        stated = [clock.span(delay) / _HOUR for delay in settings.delays(log_likelihoods).values()]
+        if (doubt := _doubt(log_likelihoods)) and not 0 < doubt.hours <= 2 * max(stated, default=0):
+            doubts.append(doubt)
+    return max(doubts, key=lambda doubt: doubt.log_odds, default=None)
 
 
-def _likely_offset(log_likelihoods: dict[str, Floats]) -> float | None:
+def about_offset(hours: float) -> str:
+    """The sign of this offset, and how to settle it, in sentences."""
+    mend = (
+        "If so, these scores are false: give each file's zone with `timezone` and `lab_timezone`, and check "
+        "that the lab's times are those of sampling."
+    )
+    if hours > 0:
+        return (
+            f"The important inputs all share a long dead time, so the lab's clock may be about {hours:g} h "
+            f"ahead of the historian's. {mend} If the dead time is real, state it as `delay`."
+        )
+    return (
+        f"The lab results seem to lead the process, so the lab's clock may be about {-hours:g} h behind the "
+        f"historian's. {mend} If the tags are downstream of the sample, leave them out with `exclude`."
+    )
+
+
+def _doubt(log_likelihoods: dict[str, Floats]) -> ClockDoubt | None:
     odds = _log_odds(log_likelihoods)
-    is_suspected = logsumexp(odds) - np.log(len(_OFFSETS)) >= np.log(_LEAST_ODDS)
-    return float(_OFFSETS[odds.argmax()]) if is_suspected else None
+    doubt = ClockDoubt(float(_OFFSETS[odds.argmax()]), logsumexp(odds) - np.log(len(_OFFSETS)))
+    return doubt if doubt.log_odds >= np.log(_LEAST_ODDS) else None
 
 
 def _learned_dead_times(gains: pd.DataFrame, period: float) -> dict[str, Floats]:
@@ -115,13 +145,13 @@ def _learned_dead_times(gains: pd.DataFrame, period: float) -> dict[str, Floats]
 def _regressed_dead_times(candidates: dict[str, Floats], y: Floats) -> dict[str, Floats]:
     """The log likelihoods from the regression."""
     chosen = _best_regression(candidates, y).log_likelihoods
-    if not (offset := _likely_offset(chosen)):
+    if not (doubt := _doubt(chosen)):
         return chosen
     # One tag that follows the target, such as an analyser downstream, can hide all the true causes.
     # So the other inputs decide, if they speak against any offset in that direction.
     strongest = next(iter(chosen))
     others = _best_regression({name: X for name, X in candidates.items() if name != strongest}, y)
-    odds = _log_odds(others.log_likelihoods)[np.sign(_OFFSETS) == np.sign(offset)]
+    odds = _log_odds(others.log_likelihoods)[np.sign(_OFFSETS) == np.sign(doubt.hours)]
     return others.log_likelihoods if odds.max() < 0 else chosen
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from softsense.scoring import leaks
+from softsense.scoring.clocks import about_offset
 from softsense.scoring.measures import LEAST_TO_COMPARE, coverage_is_below
 from softsense.scoring.verdict import TAGLESS
 from softsense.wording import amount, count, number, percent
@@ -65,23 +66,8 @@ def _about_leaks(result: Backtest) -> Iterator[str]:
 
 
 def _about_clocks(result: Backtest) -> Iterator[str]:
-    if (hours := result.clock_offset) is None:
-        return
-    mend = (
-        "If so, these scores are false: give each file's zone with `timezone` and `lab_timezone`, and check "
-        "that the lab's times are those of sampling."
-    )
-    if hours > 0:
-        yield (
-            f"The important inputs all share a long dead time, so the lab's clock may be about {hours:g} h "
-            f"ahead of the historian's. {mend} If the dead time is real, state it as `delay`."
-        )
-    else:
-        yield (
-            "The lab results seem to lead the process, so the lab's clock may be about "
-            f"{-hours:g} h behind the historian's. {mend} If the tags are downstream of the sample, leave "
-            "them out with `exclude`."
-        )
+    if result.clock_offset:
+        yield about_offset(result.clock_offset)
 
 
 def _about_results(result: Backtest) -> Iterator[str]:

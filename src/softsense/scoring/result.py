@@ -10,7 +10,7 @@ import pandas as pd
 
 from softsense.names import with_unit
 from softsense.scoring import concerns, lab_rates, leaks, reservations, tables, verdict
-from softsense.scoring.clocks import clock_offset
+from softsense.scoring.clocks import ClockDoubt, clock_doubt
 from softsense.scoring.folds import Fold
 from softsense.scoring.measures import errors_of, rms, rmse_range, score
 from softsense.scoring.split import BacktestSplit
@@ -237,13 +237,18 @@ class Backtest:
         return leaks.inputs_to_confirm(self)
 
     @cached_property
-    def clock_offset(self) -> float | None:
-        """The hours by which the lab's clock seems to be ahead of the historian's. None if they agree."""
+    def clock_doubt(self) -> ClockDoubt | None:
+        """Any evidence that the lab's clock and the historian's disagree, even if it is weak."""
         records = replace(self.folds[-1].split.records)  # The copy keeps the cached inputs out of the result.
         trusted = self.lab_results[~self.lab_results["suspect"]]
         inputs = records.inputs.drop(columns=list(self.lab_tags), errors="ignore")
         gains = self.tested.gains() if self.tags_help else self.tested.gains().iloc[:0]
-        return clock_offset(inputs, trusted["value"], gains, records.clock, records.settings)
+        return clock_doubt(inputs, trusted["value"], gains, records.clock, records.settings)
+
+    @property
+    def clock_offset(self) -> float | None:
+        """The hours by which the lab's clock is ahead of the historian's, if the evidence is substantial."""
+        return self.clock_doubt.hours if self.clock_doubt and self.clock_doubt.is_substantial else None
 
     # The verdict.
 

@@ -65,17 +65,19 @@ def awkward(write):
 
 @pytest.fixture(scope="session")
 def chinese(write):
-    """Forty long names and three grades. One main tag fails, then another, then all; and rows are missing."""
+    """Forty long names and three grades. The lab is late, tags fail one by one and all, and rows are lost."""
     plant = graded_plant(days=30, period="1h", n_tags=40, n_relevant=4)
     names = {tag: f"二号常减压装置常压塔塔盘{tag}气相温度调节回路测量值" for tag in plant.process}
     first, second, *_ = plant.gains.columns[plant.gains.any()]
     process = plant.process.copy()
     process.loc["2024-01-24":"2024-01-25", first] = np.nan
     process.loc["2024-01-25":"2024-01-26", second] = np.nan
+    process.loc["2024-01-27", plant.gains.columns[~plant.gains.any()][0]] = np.nan
     process.loc["2024-01-28"] = np.nan
     process = process[process.index.day != 29].rename(columns=names)
     target = "常压塔顶石脑油终馏点化验分析结果（恩氏蒸馏）"
     lab = plant.lab.rename(columns={plant.target: target})
+    lab.loc["2024-01-22":"2024-01-23", "reported_at"] = pd.Timestamp("2024-01-24")
     return write(backtest(process, lab, target=target, until="2024-01-22", paper=QUICK))
 
 

@@ -1,8 +1,11 @@
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from softsense import backtest
+from softsense.simulate import linear_plant
 
 PLACE = """([id, time, value]) => {
     const plot = document.getElementById(id), {xaxis, yaxis} = plot._fullLayout;
@@ -108,6 +111,7 @@ def test_pointing_anywhere_gives_the_status_and_reason_of_that_row(browser, chin
     # These rows lie half-way between samples, so no lab result draws the pointer to itself.
     rows = estimates["2024-01-21 12:00":].iloc[2::4]
     assert rows["reason"].nunique() >= 5 and set(rows["status"]) == {"good", "uncertain", "bad"}
+    assert (rows["status"].eq("good") & rows["reason"].ne("")).any()  # A harmless fault has a reason too.
     for i, row in enumerate(rows.itertuples()):
         chart = ["trend", "input-0", "input-1"][i % 3]
         assert point_at(page, chart, row.Index + pd.Timedelta("30min")) == [words_of(row)]
@@ -195,4 +199,25 @@ def test_long_names_cut_and_cover_nothing_on_a_narrow_screen_or_on_its_print(bro
     page.pdf(format="A4")
     assert page.evaluate("printed") == [980, []]
     assert page.evaluate(LAYOUT_FAULTS) == []
+    page.close()
+
+
+def test_shutdowns_are_listed_with_a_rule_and_shaded_on_every_trend(browser, write):
+    plant = linear_plant(days=15, period="30min")
+    process = plant.process.copy()
+    process.loc["2024-01-04 06:00":"2024-01-05 06:00"] *= 0.01
+    report = write(backtest(process, plant.lab, target=plant.target, until="2024-01-11", method="single"))
+    page = opened(browser, report)
+    start, end, tags = page.locator("#shutdowns ~ div tbody tr").first.locator("*").all_text_contents()
+    (found,) = report.result.sensor.shutdowns().itertuples(index=False)
+    assert (pd.Timestamp(start), pd.Timestamp(end), tags) == found and start == "2024-01-04 06:00"
+    rule = tomllib.loads(page.locator("#shutdowns ~ pre").first.text_content())
+    assert rule == {"down_when": report.result.sensor.proposed_down_when}
+
+    page.get_by_role("button", name="All", exact=True).click()
+    for chart in ("trend", "input-0"):
+        left, right = (page.evaluate(PLACE, [chart, time, None])[0] for time in (start, end))
+        box = page.locator(f"#{chart} .shapelayer path[data-index='1']").bounding_box()
+        assert (box["x"], box["x"] + box["width"]) == pytest.approx((left, right), abs=4)
+    assert point_at(page, "trend", "2024-01-04 20:10")[0].startswith("Bad: ")
     page.close()

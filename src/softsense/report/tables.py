@@ -47,6 +47,19 @@ def folds(result: Backtest) -> pd.DataFrame:
     return table.map(lambda cell: cell.replace("+/-", "±"))
 
 
+def shutdowns(result: Backtest) -> pd.DataFrame:
+    """The shutdowns and trips that training found."""
+    table, when = result.sensor.shutdowns(), partial(time_label, clock=result.sensor.clock)
+    rows = [(when(row.start), when(row.end), row.tags) for row in table.itertuples()]
+    return pd.DataFrame(rows, columns=["From", "To", "Tags that showed it"]).set_index("From")
+
+
+def shutdown_rule(result: Backtest) -> str:
+    """The `down_when` that the sensor proposes, as a line of a config file. It is empty if there is none."""
+    proposed = result.sensor.proposed_down_when
+    return "".join(_toml({"down_when": proposed})) if proposed else ""
+
+
 def off_periods(result: Backtest) -> pd.DataFrame:
     """Each run of results in which the target was off."""
     results = result.lab_results.sort_index(kind="stable")

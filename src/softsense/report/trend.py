@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from softsense.clock import Clock
 from softsense.report import drawing, statuses
 from softsense.report.downsampling import results_to_draw, rows_to_draw, widest_intervals
 from softsense.report.drawing import BLUE, GREY, INK, Chart, axis, axis_times, line
@@ -24,6 +25,7 @@ _INPUT_QUANTILES = [0.001, 0.999]
 """An input's axis spans these quantiles of its readings. A spike runs off the edge."""
 _TEST_ROWS_PER_TRAINING_ROW = 8
 """The opening view includes a little of the training period, to show where that ends."""
+_TRAINING_COLOUR, _SHUTDOWN_COLOUR = "#f0f2f4", "#f3cdd8"
 _OPENING_VIEW = "Test period"
 
 
@@ -81,7 +83,9 @@ def input_trends(result: Backtest) -> dict[str, Chart]:
     """A small trend of each main input as it was read, by its name, with the time axis of `trend`."""
     spec, clock = result.tested.fitted.spec, result.sensor.clock
     X, _ = spec.apply(result.split.records.readings(spec))
-    has_estimate = result.estimates["estimate"].notna().to_numpy()
+    is_running = result.estimates["estimate"].notna()
+    for shutdown in result.sensor.shutdowns().itertuples():
+        is_running.loc[shutdown.start : shutdown.end] = False
     xaxis = drawing.time_axis(clock, range=views(result)[_OPENING_VIEW])
     charts = {}
     for name in result.main_inputs:
@@ -92,7 +96,7 @@ def input_trends(result: Backtest) -> dict[str, Chart]:
             rows_to_draw(rows, "value", most // _POINTS_PER_INPUT_POINT)
             for rows, most in [(training, _MOST_TRAINING_POINTS), (test, _MOST_TEST_POINTS)]
         )
-        y_range = drawing.padded_range(values[has_estimate].quantile(_INPUT_QUANTILES))
+        y_range = drawing.padded_range(values[is_running].quantile(_INPUT_QUANTILES))
         charts[name] = drawing.chart(
             [line(axis_times(shown.index, clock), shown["value"].to_numpy(), "Reading", INK, width=1)],
             height=80,
@@ -141,14 +145,21 @@ def _test_starts(result: Backtest) -> dict[str, object]:
 
 
 def _shading(result: Backtest) -> list[Chart]:
-    """Grey over the training period, and a line where each test period begins."""
-    first, until = axis_times([result.estimates.index[0], result.until], result.sensor.clock)
-    return [_shade(first, until, "#f0f2f4"), *map(_dashed_line, _test_starts(result).values())]
+    """Grey over the training period, pink over each shutdown, and a line where each test period begins."""
+    clock, shutdowns = result.sensor.clock, result.sensor.shutdowns()
+    shapes = [_shade([result.estimates.index[0]], [result.until], clock, _TRAINING_COLOUR)]
+    if len(shutdowns):
+        shapes.append(_shade(shutdowns["start"], shutdowns["end"], clock, _SHUTDOWN_COLOUR))
+    return [*shapes, *map(_dashed_line, _test_starts(result).values())]
 
 
-def _shade(start: object, end: object, colour: str) -> Chart:
-    place = {"x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1}
-    return {"type": "rect", "fillcolor": colour, "layer": "below", "line": {"width": 0}, **place}
+def _shade(starts: Any, ends: Any, clock: Clock, colour: str) -> Chart:
+    """One shape for all the periods, as hundreds would be slow. Its outline keeps a short one visible."""
+    periods = zip(axis_times(starts, clock), axis_times(ends, clock), strict=True)
+    path = "".join(f"M{start},0L{start},1L{end},1L{end},0Z" for start, end in periods)
+    # In a path, Plotly wants an underscore between a date and its time.
+    place = {"type": "path", "path": path.replace("T", "_"), "yref": "paper", "layer": "below"}
+    return {"fillcolor": colour, "line": {"color": colour, "width": 1.5}, **place}
 
 
 def _dashed_line(time: object) -> Chart:

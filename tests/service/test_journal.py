@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from softsense import SoftSensor
+from softsense.service.core.journaled_engine import JournaledEngine
 from softsense.service.errors import JournalError
 from softsense.service.journal.migrations import STEPS
 
@@ -168,6 +169,35 @@ def test_retention_keeps_what_a_restart_and_a_new_model_need(serving, train, pla
         rebuilt = http.get(HISTORY).json()[-1]
     assert "missing" not in rebuilt["reason"] and rebuilt["reason"] == restarted["reason"]
     assert abs(rebuilt["estimate"] - restarted["estimate"]) < restarted["std"]
+
+
+def test_a_rebuild_expects_the_same_tags_as_the_run_whose_first_readings_are_deleted(
+    serving, train, plant, scenario_of, tmp_path
+):
+    file = train(lab_horizon="1d")
+    readings = scenario_of(plant.process["2024-01-15":].iloc[:3302]).readings
+    for number, reading in enumerate(readings):
+        # One tag is left out now and then. One drops out for good, and one only at the very end.
+        left_out = {
+            "inlet_temp": number in (1, 3300),
+            "bed_temp_a": number >= 10,
+            "phenol_flow": number >= 3300,
+        }
+        reading["values"] = {tag: value for tag, value in reading["values"].items() if not left_out.get(tag)}
+    with serving(file, retention="0s") as http:
+        http.post(READINGS, json=readings[:5])
+        sample = {"sampled_at": readings[4]["time"]}
+        http.post("/sensors/phenol/labs", json=sample | {"value": 73.0})
+        http.post("/sensors/phenol/confirm", json=sample).raise_for_status()
+        http.post(READINGS, json=readings[5:3300])
+        assert http.get(HISTORY).json()[0]["time"] > readings[10]["time"]
+        running = http.host["phenol"].engine
+        change(tmp_path / "state", "DELETE FROM snapshots")
+        rebuilt = JournaledEngine.restored(running.model, http.host["phenol"].journal)
+    states = [engine.live._feed.state() for engine in (running, rebuilt)]
+    assert states[0] == states[1] and states[0].dropped == ("bed_temp_a",)
+    reasons = [engine.live.step(**readings[3300]).reason for engine in (running, rebuilt)]
+    assert reasons[0] == reasons[1] and "phenol_flow missing" in reasons[0] and "inlet_temp" not in reasons[0]
 
 
 def test_a_journal_of_the_first_format_is_read_and_carried_on(serving, model, tmp_path):

@@ -123,6 +123,9 @@ def test_events_and_facts_are_stored_under_their_released_names(
     with serving(file := shutil.copy(model, tmp_path)) as http:
         http.post("/sensors/phenol/readings", json=scenario.readings[:3])
         http.post("/sensors/phenol/labs", json=scenario.labs[0])
+        sample = {"sampled_at": scenario.readings[1]["time"]}
+        http.post("/sensors/phenol/labs", json=sample | {"value": 0.0})
+        http.post("/sensors/phenol/confirm", json=sample).raise_for_status()
         shutil.copy(other_model, file)
         for action in ["freeze", "unfreeze", "reset", "reload", "rollback"]:
             http.post(f"/sensors/phenol/{action}").raise_for_status()
@@ -130,6 +133,7 @@ def test_events_and_facts_are_stored_under_their_released_names(
     events = query(tmp_path / "state", "SELECT kind, details FROM events")
     assert {kind: list(json.loads(details)) for kind, details in events} == {
         "lab": ["sampled_at", "reported_at", "value", "sample_id"],
+        "confirm": ["sampled_at", "value", "sample_id", "in_force"],
         "freeze": [],
         "unfreeze": [],
         "reset": [],

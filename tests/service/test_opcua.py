@@ -103,6 +103,11 @@ class Rig:
         return pd.DataFrame(rows, pd.to_datetime(ticks), dtype=float)
 
 
+@pytest.fixture(scope="module")
+def model_with_constant(train, plant):
+    return train(plant.process[:"2024-01-15 00:00"].assign(spare_pump=0.0))
+
+
 @pytest.fixture
 def rig(plant, model, tmp_path, wall_clock):
     rig = Rig(plant, model, tmp_path, wall_clock)
@@ -150,9 +155,15 @@ async def test_tags_history_and_lab_results_give_the_replays_estimates(rig, plan
 async def test_a_tag_going_bad_degrades_the_status_and_recovers(rig):
     async with rig.plant(), rig.service():
         assert (await rig.cycles())["status"] == "good"
-        rig.plant_server.broken = lambda tag, row: tag == "inlet_temp"
-        now = await rig.cycles(2)
-        assert now["status"] == "uncertain" and "inlet_temp" in rig.node("out.reason")
+        rig.plant_server.broken = lambda tag, row: tag == "acetone_flow"
+        await rig.cycles(2)
+        assert (rig.node("out.status"), rig.node("out.reason")) == (0, "acetone_flow missing")
+        assert views.health(rig.host)["status"] == "ok"
+
+        # With both flows unknown, their ratio soon is too.
+        rig.plant_server.broken = lambda tag, row: tag.endswith("_flow")
+        now = await rig.cycles(40)
+        assert now["status"] == "uncertain" and rig.node("out.reason") == "acetone_flow, phenol_flow missing"
         assert rig.node("out.status") == 1
 
         rig.plant_server.broken = lambda tag, row: True
@@ -162,6 +173,42 @@ async def test_a_tag_going_bad_degrades_the_status_and_recovers(rig):
 
         rig.plant_server.broken = lambda tag, row: False
         assert "good" in [(await rig.cycles())["status"] for _ in range(40)]
+
+
+@pytest.mark.parametrize("by_pattern", [True, False])
+@in_a_loop
+async def test_a_tag_that_never_changed_in_training_needs_no_node(
+    rig, plant, model_with_constant, by_pattern
+):
+    rig.model = model_with_constant
+    opcua = {}
+    if not by_pattern:
+        opcua = {"node": None, "tags": {tag: simulator.NODE.format(tag=tag) for tag in plant.process}}
+    async with rig.plant(), rig.service(**opcua):
+        now = await rig.cycles(5)
+        assert "spare_pump" in now["tags"] and (now["status"], now["reason"]) == ("good", "")
+        found = await asyncio.to_thread(rig.source.check, {"phenol": SoftSensor.load(rig.model)})
+    [result] = [one for one in found if one.what == "phenol: spare_pump"]
+    assert result.ok and result.remark.startswith("not watched")
+
+
+@in_a_loop
+async def test_a_tag_that_never_changed_is_watched_and_starts_no_refill(
+    plant, model_with_constant, tmp_path, wall_clock
+):
+    rig = Rig(
+        replace(plant, process=plant.process.assign(spare_pump=1.0)),
+        model_with_constant,
+        tmp_path,
+        wall_clock,
+    )
+    wall_clock.time = pd.Timestamp("2024-01-15 03:01").value - rig.shift
+    first_row = plant.process.index.get_loc("2024-01-15 02:00")
+    rig.plant_server.broken = lambda tag, row: tag != "spare_pump" and row < first_row
+    async with rig.plant(), rig.service():
+        await rig.cycles()
+        assert "outside the training data: spare_pump" in rig.node("out.reason")
+        assert rig.readings().index[0] == plant.process.index[first_row]
 
 
 @in_a_loop

@@ -47,8 +47,19 @@ def test_an_operator_watches_and_enters_results(page, serving, model, scenario, 
         following = scenario.readings[now["heartbeat"]]
         failed = {**following, "values": following["values"] | {"inlet_temp": None}}
         http.post("/sensors/phenol/readings", json=failed)
+        expect(page.locator("#reason.harmless")).to_have_text("inlet_temp missing")
+        expect(page.locator("#status")).to_have_text("good")
+        expect(
+            page.locator("#alarm, .status.uncertain, #trend .uncertain").filter(visible=True)
+        ).to_have_count(0)
+
+        for following in scenario.readings[now["heartbeat"] + 1 :][:3]:
+            too_high = {"acetone_flow": 2 * following["values"]["acetone_flow"]}
+            http.post(
+                "/sensors/phenol/readings", json={**following, "values": following["values"] | too_high}
+            )
         expect(page.locator("#status")).to_have_text("uncertain")
-        expect(page.locator("#reason")).to_contain_text("inlet_temp")
+        expect(page.locator("#reason:not(.harmless)")).to_contain_text("acetone_flow")
 
         enter("1,250")
         expect(page.locator("#answer")).to_contain_text("could be 1.25 or 1250")
@@ -75,6 +86,31 @@ def test_an_operator_watches_and_enters_results(page, serving, model, scenario, 
 
     expect(page.locator("#alarm")).to_contain_text("No contact")
     expect(page.locator("#status")).to_have_text("bad")
+
+
+def test_an_operator_confirms_a_rejected_result(page, http, scenario):
+    questions = []
+    page.on(
+        "dialog",
+        lambda box: (questions.append(box.message), box.accept() if questions[1:] else box.dismiss()),
+    )
+    scenario.send(http, 0, 200)
+    http.post("/sensors/phenol/labs", json={"sampled_at": "2024-01-15T15:00", "value": 40.0})
+    page.goto(str(http.base_url))
+    row, button = page.locator("#results tr", has_text="15:00"), page.get_by_role("button", name="Confirm")
+    expect(row).to_contain_text("rejected")
+    expect(button).to_have_count(1)
+    button.click()
+    assert "Is 40, sampled at 2024-01-15 15:00" in questions[0] and "will move" in questions[0]
+    assert http.get("/sensors/phenol/actions").json() == []
+
+    button.click()
+    expect(page.locator("#answer")).to_contain_text("is confirmed")
+    expect(row).to_contain_text("accepted: confirmed")
+    expect(button).to_have_count(0)
+    assert len(questions) == 2
+    scenario.send(http, 200, 202)
+    assert http.get("/sensors/phenol").json()["estimate"] == pytest.approx(40, abs=2)
 
 
 def test_the_form_queries_a_time_ahead_and_takes_a_detection_limit(page, http, scenario):

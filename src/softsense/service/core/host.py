@@ -102,6 +102,13 @@ class SensorHost:
                 runner.journal.set_fact(fact, value)
             return [runner.report(report, by) for report in reports]
 
+    def confirm(
+        self, name: str, sampled_at: int, by: str, sample_id: str | None = None, value: float | None = None
+    ) -> RecordedDecision:
+        """Have a sensor follow a lab result that a person vouches for. Any `value` must be the result's."""
+        with self._transaction([name]) as [runner]:
+            return runner.confirm(sampled_at, sample_id, value, by)
+
     def act(self, name: str, kind: ActionKind, by: str) -> None:
         """Freeze, unfreeze or reset a sensor's lab updates."""
         with self._transaction([name]) as [runner]:

@@ -13,8 +13,8 @@ from softsense.service.journal import (
     EARLIEST,
     LATEST,
     ActionKind,
+    Confirmation,
     Event,
-    Fact,
     IncomingReport,
     Journal,
     Reading,
@@ -74,10 +74,12 @@ class JournaledEngine:
         return estimates
 
     def apply(self, event: Event) -> Decision | None:
-        """Take in a lab report, and give the decision on it. Or take in an action, and give None."""
+        """Take in an event, and give the decision on any lab result that it reports or confirms."""
         decision = None
         if isinstance(event.content, IncomingReport):
             decision = self._observe(event.content)
+        elif isinstance(event.content, Confirmation):
+            decision = self._confirm(event.content)
         else:
             self._act(event.content.kind)
         self.event_id = event.id
@@ -107,6 +109,12 @@ class JournaledEngine:
             self.clock.time(report.sampled_at), report.value, reported_at, report.sample_id
         )
 
+    def _confirm(self, confirmation: Confirmation) -> Decision | None:
+        # A confirmation is kept for good, so it can be older than every reading that is left.
+        if not confirmation.in_force or self.time == EARLIEST:
+            return None
+        return self.live.confirm(self.clock.time(confirmation.sampled_at), confirmation.sample_id)
+
     def _act(self, kind: ActionKind) -> None:
         match kind:
             case ActionKind.FREEZE:
@@ -122,15 +130,20 @@ class JournaledEngine:
     def _replay_readings(self, journal: Journal, until: int) -> None:
         while self.time < until and (readings := journal.readings(self.time, until, BATCH_SIZE)):
             if self.time == EARLIEST:
-                first_time, first_values = readings[0]
-                pruned_values = journal.fact(Fact.PRUNED_VALUES) or {}
-                readings[0] = first_time, {**pruned_values, **first_values}
+                first_time, _ = readings[0]
+                readings = self._in_place_of_pruned(journal, first_time) + readings
             try:
                 self.step(readings)
             except DataError:
                 self.step([(tick, self._text_as_bad(values)) for tick, values in readings])
             self.collect_decisions()
             self.step_causes.clear()
+
+    def _in_place_of_pruned(self, journal: Journal, first_time: int) -> list[Reading]:
+        """Readings just before the journal's first, which stand for those that have been deleted."""
+        stand_ins, step = journal.pruned().stand_ins(), self.clock.row or self.live.period
+        times = range(first_time - len(stand_ins) * step, first_time, step)
+        return list(zip(times, stand_ins, strict=True))
 
     def _text_as_bad(self, values: TagValues) -> TagValues:
         """`values` with None for text where this model needs a number. An earlier model ignored that tag."""

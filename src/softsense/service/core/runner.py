@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from softsense.sensor import Decision
+from softsense.service.core.confirmations import can_take_effect, result_to_confirm, waiting_confirmations
 from softsense.service.core.journaled_engine import BATCH_SIZE, JournaledEngine
 from softsense.service.core.model_store import StoredModel
 from softsense.service.core.publishing import PublishingPolicy
@@ -17,6 +18,7 @@ from softsense.service.journal import (
     LATEST,
     Action,
     ActionKind,
+    Confirmation,
     Event,
     Fact,
     IncomingReport,
@@ -71,6 +73,7 @@ class SensorRunner:
     def restore(self, model: StoredModel) -> None:
         """Take up the state that the journal holds."""
         self._use(JournaledEngine.restored(model, self.journal))
+        self._waiting_confirmations = waiting_confirmations(self.journal)
         self.last_published = next(iter(self.journal.published(1)), None)
         if self.last_published is None:
             # Sensors that start together would otherwise all take their snapshots in the same cycle.
@@ -135,7 +138,8 @@ class SensorRunner:
             if isinstance(event.content, IncomingReport) and self.source and event.by == self.source.name:
                 # The source took this reporting time from the clock that gave the wrong times.
                 event = event._replace(content=event.content._replace(reported_at=None))
-            self._apply(event)
+            self._apply_again(event)
+        self._waiting_confirmations = waiting_confirmations(self.journal)
 
     def _copy_to_actions(self, last_kept: int, by: str, displaced_by: int | None) -> None:
         """Keep the readings after `last_kept` on record, as actions."""
@@ -181,8 +185,10 @@ class SensorRunner:
         while (done := len(published)) < len(readings):
             # The last reading goes alone, so that setting it aside leaves the decisions before it in place.
             # With a ramp every reading goes alone, so that the ramp starts where a lab result takes effect.
+            # So it does while a confirmation waits, which must follow its result at once.
             all_but_last = len(readings) - done - 1
-            size = 1 if self.publishing.ramp else max(1, min(BATCH_SIZE, all_but_last))
+            goes_alone = self.publishing.ramp or self._waiting_confirmations
+            size = 1 if goes_alone else max(1, min(BATCH_SIZE, all_but_last))
             published += self._publish_batch(readings[done : done + size])
         return published
 
@@ -192,7 +198,7 @@ class SensorRunner:
             # This is done before the step, because the last reading's time is trusted once another follows.
             self._snapshot_and_prune()
         estimates = engine.step(readings)
-        self._record(engine.collect_decisions())
+        self._record(decisions := engine.collect_decisions())
         for (tick, _), estimate in zip(readings, estimates, strict=True):
             value = self.publishing.publish(tick, estimate, self.last_published, engine.step_causes)
             self.last_published = value
@@ -200,6 +206,8 @@ class SensorRunner:
             if estimate.estimate is not None:
                 engine.step_causes.clear()
         self.journal.add_readings(readings, published, self._wall_clock.now())
+        if decisions and self._waiting_confirmations:
+            self._apply_due_confirmations()
         return published
 
     def _snapshot_and_prune(self) -> None:
@@ -211,12 +219,29 @@ class SensorRunner:
             needed_from = previous_snapshot - live.memory - live.horizon
             self.journal.prune(needed_from, self._wall_clock.now() - self._retention, _MAX_PRUNED)
 
-    # Lab reports and actions
+    # Lab reports, confirmations and actions
 
     def report(self, report: IncomingReport, by: str) -> RecordedDecision:
         """Take in a lab report, and give the decision on it."""
         decision = self._apply(Event(report, by, self._wall_clock.now()))
         assert decision is not None
+        return self._in_ticks(decision)
+
+    def confirm(
+        self, sampled_at: int, sample_id: str | None, value: float | None, by: str
+    ) -> RecordedDecision:
+        """Follow the result that stands for a sample. If a `value` is given, the result must be that."""
+        result = result_to_confirm(self.journal, self.times, sampled_at, sample_id, value)
+        if (result.outcome, result.reason) == ("accepted", "confirmed"):
+            return result
+        assert result.value is not None
+        confirmation = Confirmation(sampled_at, result.value, result.sample_id)
+        time = self.times.text(sampled_at)
+        decision = self._apply(Event(confirmation, by, self._wall_clock.now()))
+        if decision is None or decision.outcome != "accepted":
+            why = decision.reason if decision else "there is no reading yet"
+            raise ConflictError(f"The result sampled at {time} cannot be confirmed: {why}.")
+        log.info("%s: confirm %g sampled at %s, by %s", self.name, result.value, time, by)
         return self._in_ticks(decision)
 
     def act(self, action: Action, by: str) -> None:
@@ -229,11 +254,30 @@ class SensorRunner:
         """Record an event after the last reading, give it to the engine, and record what that decides."""
         event = event._replace(after=self.engine.time)
         decision = self.engine.apply(event._replace(id=self.journal.add_event(event)))
-        if decision is not None:
+        if isinstance(event.content, Confirmation):
+            # A confirmation that fails leaves the earlier decision on its result standing.
+            self._record([one for one in self.engine.collect_decisions() if one.outcome == "accepted"])
+        elif decision is not None:
             self._record([decision] if decision.outcome == "pending" else self.engine.collect_decisions())
         elif isinstance(event.content, Action) and event.content.kind is ActionKind.RESET:
             self._record_reset()
         return decision
+
+    def _apply_again(self, event: Event) -> None:
+        """Apply an event that was taken out of the journal. Its result may no longer be known by now."""
+        if isinstance(confirmation := event.content, Confirmation):
+            in_force = can_take_effect(self.journal, confirmation)
+            event = event._replace(content=confirmation._replace(in_force=in_force))
+        self._apply(event)
+
+    def _apply_due_confirmations(self) -> None:
+        """Move each waiting confirmation whose result has now been decided to the end of the journal."""
+        still_waiting = waiting_confirmations(self.journal)
+        for event in self._waiting_confirmations:
+            if event not in still_waiting:
+                self.journal.delete_event(event.id)
+                self._apply_again(event)
+        self._waiting_confirmations = still_waiting
 
     def _record_reset(self) -> None:
         forgotten = [

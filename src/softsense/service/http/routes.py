@@ -106,6 +106,15 @@ def add_input_routes(router: APIRouter, host: SensorHost) -> None:
         decisions = host.report(name, reports, _caller(request))
         return reply(_shaped_like(body, [views.decision(decision, times) for decision in decisions]))
 
+    @router.post("/sensors/{name}/confirm", response_model=schemas.DecisionResponse)
+    def confirm(name: str, body: schemas.ConfirmationRequest, request: Request) -> Response:
+        """Vouch for a lab result that was rejected or disagrees with the estimate, so that it is followed."""
+        times = host[name].times
+        sampled_at = times.tick(body.sampled_at, "sampled_at")
+        sample_id = None if body.sample_id is None else str(body.sample_id).strip()
+        decision = host.confirm(name, sampled_at, _caller(request), sample_id, body.value)
+        return reply(views.decision(decision, times))
+
 
 def add_query_routes(router: APIRouter, host: SensorHost) -> None:
     """The routes that change nothing."""
@@ -145,7 +154,8 @@ def add_query_routes(router: APIRouter, host: SensorHost) -> None:
     @router.get("/sensors/{name}/actions", response_model=list[schemas.ActionResponse])
     def actions(name: str, limit: Limit = _MAX_ROWS) -> Response:
         """What operators and the service did, oldest first."""
-        return reply([views.action(event) for event in host[name].journal.actions(limit)])
+        journal, times = host[name].journal, host[name].times
+        return reply([views.action(event, times) for event in journal.actions(limit)])
 
     @router.get("/sensors/{name}/trend", response_model=schemas.TrendResponse)
     def trend(name: str, hours: Annotated[float, Query(gt=0, le=100_000)] = 24) -> Response:

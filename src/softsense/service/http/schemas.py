@@ -104,6 +104,15 @@ LabReportsBody = Annotated[
 ReadingsByNameBody = Annotated[dict[_Text, ReadingsBody], BeforeValidator(_limit_names)]
 
 
+class ConfirmationRequest(_Request):
+    """The sample whose result a person vouches for."""
+
+    sampled_at: _Time
+    sample_id: _SampleId | None = None
+    value: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
+    """The result as that person saw it. If it has been corrected since, nothing is confirmed."""
+
+
 class RewindRequest(_Request):
     """The time to which a sensor goes back."""
 

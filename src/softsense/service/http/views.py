@@ -5,7 +5,16 @@ from typing import Any
 from softsense.clock import SECOND
 from softsense.service.core.host import SensorHost
 from softsense.service.core.runner import SensorRunner
-from softsense.service.journal import EARLIEST, Action, Event, Fact, Journal, PublishedValue, RecordedDecision
+from softsense.service.journal import (
+    EARLIEST,
+    Action,
+    Confirmation,
+    Event,
+    Fact,
+    Journal,
+    PublishedValue,
+    RecordedDecision,
+)
 from softsense.service.times import TimeConverter, from_unix
 
 Json = dict[str, Any]
@@ -44,10 +53,16 @@ def decision(made: RecordedDecision, times: TimeConverter) -> Json:
     }
 
 
-def action(event: Event) -> Json:
-    assert isinstance(event.content, Action)
+def action(event: Event, times: TimeConverter) -> Json:
+    content = event.content
+    if isinstance(content, Confirmation):
+        kind, sampled_at = "confirm", times.text(content.sampled_at)
+        details = {"sampled_at": sampled_at, "value": content.value, "sample_id": content.sample_id}
+    else:
+        assert isinstance(content, Action)
+        kind, details = content.kind.value, dict(content.details)
     at = from_unix(event.received).astimezone().isoformat(timespec="seconds")
-    return {"at": at, "action": event.content.kind.value, "by": event.by, "details": event.content.details}
+    return {"at": at, "action": kind, "by": event.by, "details": details}
 
 
 def sensor(host: SensorHost, name: str) -> Json:

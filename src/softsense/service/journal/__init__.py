@@ -2,6 +2,7 @@
 
 `records` defines what the rest of the service hands in and gets back, `encoding` maps that to columns, and
 `tables` holds the queries. `migrations` defines the tables, and `database` holds the file and transactions.
+`pruned` sums up the readings that have been deleted for their age.
 """
 
 from softsense.service.journal.database import Database
@@ -10,6 +11,7 @@ from softsense.service.journal.records import (
     LATEST,
     Action,
     ActionKind,
+    Confirmation,
     Event,
     Fact,
     IncomingReport,
@@ -26,6 +28,7 @@ __all__ = [
     "LATEST",
     "Action",
     "ActionKind",
+    "Confirmation",
     "Database",
     "Event",
     "Fact",

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from softsense.service.journal.records import (
     Action,
     ActionKind,
+    Confirmation,
     Event,
     IncomingReport,
     PublishedValue,
@@ -24,8 +25,8 @@ PUBLISHED_COLUMNS = (
 DECISION_COLUMNS = "sampled_at, reported_at, value, sample_id, outcome, reason"
 EVENT_COLUMNS = "kind, details, source, received, after"
 
-LAB_KIND = "lab"
-"""The `kind` of an event that is a lab report. The other kinds are the values of `ActionKind`."""
+LAB_KIND, CONFIRMATION_KIND = "lab", "confirm"
+"""The `kind` of a lab report, and of a confirmation. The other kinds are the values of `ActionKind`."""
 
 
 def json_text(value: object) -> str:
@@ -89,6 +90,14 @@ def encode_event(event: Event) -> tuple[object, ...]:
     content = event.content
     if isinstance(content, Action):
         kind, details = content.kind.value, content.details
+    elif isinstance(content, Confirmation):
+        kind = CONFIRMATION_KIND
+        details = {
+            "sampled_at": content.sampled_at,
+            "value": content.value,
+            "sample_id": content.sample_id,
+            "in_force": content.in_force,
+        }
     else:
         kind = LAB_KIND
         details = {
@@ -103,13 +112,20 @@ def encode_event(event: Event) -> tuple[object, ...]:
 def decode_event(event_id: int, row: Sequence[Any]) -> Event:
     kind, text, by, received, after = row
     details = from_json(text)
-    content: IncomingReport | Action
+    content: IncomingReport | Confirmation | Action
     if kind == LAB_KIND:
         content = IncomingReport(
             sampled_at=details["sampled_at"],
             reported_at=details["reported_at"],
             value=details["value"],
             sample_id=details["sample_id"],
+        )
+    elif kind == CONFIRMATION_KIND:
+        content = Confirmation(
+            sampled_at=details["sampled_at"],
+            value=details["value"],
+            sample_id=details["sample_id"],
+            in_force=details["in_force"],
         )
     else:
         content = Action(kind=ActionKind(kind), details=details)

@@ -55,5 +55,13 @@ def _create_tables(run: RunSql) -> None:
     run(f"PRAGMA application_id = {APPLICATION_ID}")
 
 
-STEPS: tuple[MigrationStep, ...] = (_create_tables,)
+def _allow_confirmations(run: RunSql) -> None:
+    """Version 2.
+
+    The tables are the same, but an event may be of the kind 'confirm'. A release that does not know that kind
+    would fail on it, so the new version makes that release refuse the file.
+    """
+
+
+STEPS: tuple[MigrationStep, ...] = (_create_tables, _allow_confirmations)
 """The version that this release writes is the number of steps."""

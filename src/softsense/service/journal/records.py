@@ -48,6 +48,16 @@ class IncomingReport(NamedTuple):
     sample_id: str | int | None = None
 
 
+class Confirmation(NamedTuple):
+    """A person's word that a lab result is right, however unlikely it seems."""
+
+    sampled_at: int
+    value: float
+    sample_id: str | None
+    in_force: bool = True
+    """False if a rewind has gone back to before the result was known. The engine is then not told."""
+
+
 class RecordedDecision(NamedTuple):
     """The engine's decision on one lab report."""
 
@@ -91,9 +101,9 @@ class Action(NamedTuple):
 
 
 class Event(NamedTuple):
-    """A lab report or an action, with who sent it and its place among the readings."""
+    """A lab report, a confirmation or an action, with who sent it and its place among the readings."""
 
-    content: IncomingReport | Action
+    content: IncomingReport | Confirmation | Action
     by: str
     """A client's address, a source's name, or a word such as 'service'."""
     received: int
@@ -125,5 +135,7 @@ class Fact(StrEnum):
     """The unit of each tag and of the target, from the models that ran up to the last change of model."""
     PRUNED_VALUES = "standing"
     """The last value of each tag among the readings that have been deleted for their age."""
+    ALWAYS_CARRIED = "carried"
+    """The tags that those readings always had, each with whether the last of them still had it."""
     LAST_SET_ASIDE = "set aside"
     """The time of the reading that displaced others, and those others as [time, values] pairs."""

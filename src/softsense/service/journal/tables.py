@@ -11,7 +11,14 @@ from pydantic_core import from_json
 from softsense.lab import LabReport, StandingReports
 from softsense.service.journal import encoding
 from softsense.service.journal.database import Database
-from softsense.service.journal.encoding import DECISION_COLUMNS, EVENT_COLUMNS, LAB_KIND, PUBLISHED_COLUMNS
+from softsense.service.journal.encoding import (
+    CONFIRMATION_KIND,
+    DECISION_COLUMNS,
+    EVENT_COLUMNS,
+    LAB_KIND,
+    PUBLISHED_COLUMNS,
+)
+from softsense.service.journal.pruned import READINGS_TO_EXPECT, PrunedReadings
 from softsense.service.journal.records import (
     EARLIEST,
     LATEST,
@@ -105,6 +112,10 @@ class Journal:
         """The last events that are not lab reports, oldest first."""
         return self._events("kind != ? ORDER BY id DESC LIMIT ?", LAB_KIND, limit)[::-1]
 
+    def confirmations(self) -> list[Event]:
+        """The events that are confirmations, in order."""
+        return self._events("kind = ? ORDER BY id", CONFIRMATION_KIND)
+
     def replaced_models(self) -> list[str]:
         """The digest of each model that a reload or a rollback replaced, oldest first."""
         query = "SELECT details FROM events WHERE sensor = ? AND kind IN (?, ?) ORDER BY id"
@@ -160,6 +171,9 @@ class Journal:
 
     # Deleting
 
+    def delete_event(self, event_id: int) -> None:
+        self._run("DELETE FROM events WHERE sensor = ? AND id = ?", event_id)
+
     def delete_after(self, time: int) -> list[Event]:
         """Delete everything that followed the reading at `time`, and give back the events among it."""
         events = self._events("after > ? ORDER BY id", time)
@@ -176,14 +190,22 @@ class Journal:
         [(last,)] = self._run(query, until, limit, received_by)
         if last is None:
             return
-        # A tag that is sent only when it changes may not appear again in the readings that are left.
-        pruned_values = self.fact(Fact.PRUNED_VALUES) or {}
+        pruned = self.pruned()
         for _, values in self.readings(EARLIEST, last, limit):
-            pruned_values.update(values)
-        self.set_fact(Fact.PRUNED_VALUES, pruned_values)
+            pruned.add(values)
+        self.set_fact(Fact.PRUNED_VALUES, pruned.values)
+        self.set_fact(Fact.ALWAYS_CARRIED, pruned.always_carried)
         self._run("DELETE FROM readings WHERE sensor = ? AND time <= ?", last)
         self._run("DELETE FROM events WHERE sensor = ? AND kind = ? AND after <= ?", LAB_KIND, last)
         self._run("DELETE FROM decisions WHERE sensor = ? AND sampled_at <= ?", last)
+
+    def pruned(self) -> PrunedReadings:
+        """What is remembered of the readings that `prune` has deleted."""
+        always_carried = self.fact(Fact.ALWAYS_CARRIED)
+        if always_carried is None:
+            first = [values for _, values in self.readings(EARLIEST, LATEST, READINGS_TO_EXPECT)]
+            always_carried = {tag: True for one in first for tag in one if all(tag in each for each in first)}
+        return PrunedReadings(self.fact(Fact.PRUNED_VALUES) or {}, always_carried)
 
 
 def _latest_for_each_sample(decisions: Sequence[RecordedDecision]) -> list[RecordedDecision]:

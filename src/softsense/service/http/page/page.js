@@ -24,6 +24,8 @@ const timeText = time => typeof time === "string" ? time.slice(0, 19).replace("T
 const fieldValue = time => typeof time === "string" ? time.slice(0, 16) : time;
 const outcome = lab => [lab.outcome, lab.reason].filter(Boolean).join(": ");
 const wasRefused = lab => ["rejected", "ignored"].includes(lab.outcome);
+// A request that got no answer may yet have been carried out.
+const failure = error => error.name === "Error" ? `Refused. ${error.message}` : `No answer came, so check whether it was done. ${error.message}`;
 
 // As many decimals as the uncertainty warrants.
 function formatNumbers(sensor) {
@@ -70,6 +72,7 @@ function showSensor(sensor) {
   $("unit").textContent = sensor.unit ?? "";
   $("time").textContent = timeText(sensor.time);
   $("reason").textContent = sensor.reason;
+  $("reason").className = sensor.status === "good" ? "harmless" : "";
   showStatus($("status"), sensor.status);
   $("updates").textContent = sensor.frozen ? "Lab updates are frozen: new results are ignored." : "Lab results correct the estimate.";
   $("updates").className = sensor.frozen ? "warning" : "";
@@ -90,7 +93,9 @@ function showResults(labs) {
     for (const text of [timeText(lab.sampled_at), value, lab.sample_id, outcome(lab)]) row.insertCell().textContent = text;
     row.cells[3].className = wasRefused(lab) ? "warning" : "";
     const button = (textContent, onclick) => Object.assign(document.createElement("button"), { textContent, onclick });
-    row.insertCell().append(button("Correct", () => correct(lab)), " ", button("Withdraw…", () => withdraw(lab)));
+    const buttons = row.insertCell();
+    if (lab.outcome === "rejected") buttons.append(button("Confirm…", () => confirmResult(lab)), " ");
+    buttons.append(button("Correct", () => correct(lab)), " ", button("Withdraw…", () => withdraw(lab)));
   }
 }
 
@@ -106,11 +111,13 @@ async function send(what, body) {
       const value = answer.value ?? "The result";
       showMessage(`${value} at ${timeText(answer.sampled_at)}: ${outcome(answer)}`, wasRefused(answer));
       if (!wasRefused(answer)) form.reset();  // A refused entry stays in the form, to be put right.
+    } else if (what === "confirm") {
+      showMessage(`${answer.value} at ${timeText(answer.sampled_at)} is confirmed. The estimate follows it from the next reading.`);
     } else {
       showMessage(what === "reset" ? "Reset. It takes effect at the next reading." : "");
     }
   } catch (error) {
-    showMessage(`Not confirmed. ${error.message}`, true);
+    showMessage(failure(error), true);
   }
   await refresh();
 }
@@ -123,7 +130,7 @@ async function changeModel(what, question) {
     const { model } = await fetchJson(route(sensor, what), {}, 1800e3);
     say(model === sensor.model ? "the file holds the model that is already running." : `now running ${model.slice(0, 8)}.`);
   } catch (error) {
-    say(`not confirmed. ${error.message}`, true);
+    say(failure(error), true);
   }
   await refresh();
 }
@@ -134,6 +141,13 @@ function correct(lab) {
   sample_id.value = lab.sample_id ?? "";
   correcting = { typed: sampled_at.value, exact: lab.sampled_at, id: lab.sample_id };  // The field drops the seconds and the zone.
   value.focus();
+}
+
+function confirmResult({ sampled_at, sample_id, value }) {
+  const question = `Is ${value}, sampled at ${timeText(sampled_at)}, really right?\n\n`
+    + `If you confirm it, the estimate of ${selected.name} will move to agree with it at the next reading, and any controller that uses the estimate will see that step. `
+    + "Recent results that show the same error will be followed too.";
+  if (confirm(question)) send("confirm", { sampled_at, sample_id, value });
 }
 
 function withdraw({ sampled_at, sample_id }) {

@@ -111,10 +111,20 @@ async def _check_clock(session: Session, opcua: OpcUaSettings) -> CheckResult:
 async def _check_inputs(
     session: Session, name: str, sensor: SoftSensor, settings: ServeSettings, opcua: OpcUaSettings
 ) -> list[CheckResult]:
-    tags, text_tags = tag_nodes(name, sensor, opcua)
+    tags, text_tags, watched_tags = tag_nodes(name, sensor, opcua)
     lab = lab_nodes(settings.sensor(name).lab)
     data = await session.read([*tags.values(), *lab.values()])
-    found = [_check_value(f"{name}: {tag}", node, data[node], tag in text_tags) for tag, node in tags.items()]
+    found = []
+    for tag in sensor.tags:
+        what, node = f"{name}: {tag}", tags.get(tag)
+        if node:
+            result = _check_value(what, node, data[node], tag in text_tags)
+        else:
+            result = CheckResult(False, what, "", "it has no node")
+        if tag in watched_tags and not result.ok:
+            remark = f"not watched: {result.remark}. It never changed in training, so it is not needed"
+            result = result._replace(ok=True, remark=remark)
+        found.append(result)
     for part, node in lab.items():
         found.append(_check_value(f"{name}: lab {part}", node, data[node], part != "value"))
         if part == "sampled_at" and found[-1].ok:

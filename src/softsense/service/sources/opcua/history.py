@@ -47,14 +47,14 @@ async def read_history(
 def readings_from_history(
     history: Mapping[str, NodeHistory], tags: TagNodes, times: Sequence[int]
 ) -> list[Reading]:
-    """A reading at each of `times`, from the first at which any tag is known."""
+    """A reading at each of `times`, from the first at which a tag is known that is not only watched."""
     readings: list[Reading] = []
     for time in times:
         values = {
             tag: tag_value(history[node].value_at(time), tag in tags.text_tags)
             for tag, node in tags.by_tag.items()
         }
-        if readings or any(value is not None for value in values.values()):
+        if readings or any(values[tag] is not None for tag in values.keys() - tags.watched_tags):
             readings.append((time, values))
     return readings
 

@@ -17,6 +17,8 @@ class TagNodes(NamedTuple):
     by_tag: dict[str, str]
     text_tags: set[str]
     """The tags that are not numbers."""
+    watched_tags: set[str]
+    """The tags that never changed in training. The sensor runs as well without them."""
 
 
 def tag_nodes(
@@ -24,21 +26,25 @@ def tag_nodes(
 ) -> TagNodes:
     """The nodes of a sensor's tags, and of any other tags that had a value in its `last` reading.
 
-    Those others are an earlier model's. If left out, they would count as unchanged after a rollback.
+    Those others are an earlier model's. If left out, they would have no true past after a rollback.
     """
-    listed, own = {fold(tag): node for tag, node in opcua.tags.items()}, set(map(fold, sensor.tags))
-    if opcua.node is None and (missing := [tag for tag in sensor.tags if fold(tag) not in listed]):
+    listed, spec = {fold(tag): node for tag, node in opcua.tags.items()}, sensor.fitted.spec
+    watched = spec.constants.keys() - spec.formula_tags
+    own = [tag for tag in sensor.tags if opcua.node is not None or fold(tag) in listed]
+    if missing := [tag for tag in sensor.tags if tag not in own and tag not in watched]:
         raise SettingsError(
             f"{name} needs a node for {', '.join(map(repr, missing))}. "
             'List them under [serve.opcua.tags], or give a pattern such as `node = "ns=2;s={tag}"`.'
         )
-    others = {tag: value for tag, value in (last or {}).items() if value is not None and fold(tag) not in own}
+    own_names = set(map(fold, own))
+    others = {
+        tag: value for tag, value in (last or {}).items() if value is not None and fold(tag) not in own_names
+    }
     pattern = opcua.node or _NO_NODE
     return TagNodes(
-        by_tag={
-            tag: listed.get(fold(tag)) or pattern.replace("{tag}", tag) for tag in [*sensor.tags, *others]
-        },
+        by_tag={tag: listed.get(fold(tag)) or pattern.replace("{tag}", tag) for tag in [*own, *others]},
         text_tags={*sensor.text_tags, *(tag for tag, value in others.items() if isinstance(value, str))},
+        watched_tags=watched,
     )
 
 

@@ -15,9 +15,9 @@ WRONG = 4
 """An estimate this many of its own standard deviations from the truth is wrong."""
 
 
-def pls_estimates(sensor: SoftSensor, plant: EventPlant, rows: np.ndarray) -> np.ndarray:
+def pls_estimates(plant: EventPlant, rows: np.ndarray) -> np.ndarray:
     """PLS with bias update on the same inputs, tuned as in a backtest. It too is spared the shutdowns."""
-    records = sensor.records(plant.process, plant.lab)
+    records = SoftSensor(plant.target, until=plant.until).records(plant.process, plant.lab)
     inputs = InputHistory(records.times, records.inputs.to_numpy(), records.until)
     tuned = pls_baselines(inputs, LabHistory.of(records.results), records.until, records.times[rows])
     return tuned["pls+bias"].estimates
@@ -30,7 +30,7 @@ def score(sensor: SoftSensor, plant: EventPlant) -> dict[str, float]:
     error, during = table["estimate"] - truth, plant.during.iloc[rows]
     good = (table["status"] == "good") & during
     wrong = good & (error.abs() > WRONG * table["std"]) & (table.index >= plant.shown)
-    pls_error = (pls_estimates(sensor, plant, rows) - truth).where(error.notna())
+    pls_error = (pls_estimates(plant, rows) - truth).where(error.notna())
     return {
         "wrong hours": wrong.sum() * (plant.process.index[1] - plant.process.index[0]) / pd.Timedelta("1h"),
         "rows": during.sum(),

@@ -142,6 +142,14 @@ def test_stops_in_the_history_are_listed_and_blind_no_check():
     assert stated.proposed_down_when is None
 
 
+def test_a_stop_is_found_though_the_lab_went_on_through_it():
+    plant = simulate("quiet")
+    process = plant.process.copy()
+    process.iloc[500:1400, :3] *= 0.01
+    [start] = SoftSensor("quality", method="single").fit(process, plant.lab).shutdowns()["start"]
+    assert start == process.index[500]
+
+
 def test_one_tag_at_zero_is_no_stop_and_a_stated_condition_replaces_the_rule():
     plant = simulate("quiet")
     assert "bad" not in set(trained().predict(plant.process.assign(feed=0.0)[plant.until :])["status"])

@@ -50,11 +50,11 @@ class ShutdownRule:
     @classmethod
     def learn(cls, running: Floats) -> Self:
         """From the tags at times when the unit is taken to have been running, shape (n, tags)."""
-        low, high = np.full((2, running.shape[1]), np.nan)
-        for j, x in enumerate(running.T):
-            if np.isfinite(x).any():
-                low[j], high[j] = np.quantile(x[np.isfinite(x)], _RUNNING_QUANTILES)
-        return cls.from_ranges(low, high)
+        # Samples may go on through a stop. If a third of the tags are down to nothing, that is no grade.
+        upper_half = cls.from_ranges(*_quantiles(running, (0.5, _RUNNING_QUANTILES[1])))
+        n_fallen = np.count_nonzero(upper_half.fallen(running), axis=1)
+        is_running = n_fallen < max(_LEAST_FAR, _FAR_SHARE * running.shape[1])
+        return cls.from_ranges(*_quantiles(running[is_running], _RUNNING_QUANTILES))
 
     @classmethod
     def from_ranges(cls, low: Floats, high: Floats) -> Self:
@@ -136,3 +136,12 @@ class StopTracker:
 def running_down(rule: ShutdownRule, t: Ticks, X: Floats) -> Flags:
     """The rows of every stop, and of the ramp down before it. Only training knows that a stop was coming."""
     return StopTracker().find_down(rule, -t[::-1], X[::-1])[::-1]
+
+
+def _quantiles(X: Floats, levels: tuple[float, float]) -> Floats:
+    """Two quantiles of each column's finite values, shape (2, columns). They are NaN where there are none."""
+    quantiles = np.full((2, X.shape[1]), np.nan)
+    for j, x in enumerate(X.T):
+        if np.isfinite(x).any():
+            quantiles[:, j] = np.quantile(x[np.isfinite(x)], levels)
+    return quantiles

@@ -16,10 +16,12 @@ from softsense.engine.effects import Effects
 
 _MARGIN = 0.1
 """A value within this share of the sampled range from it is as good as sampled."""
-_RELATIVE_GAIN_ERROR = 0.3
+_RELATIVE_GAIN_ERROR = 0.2
 """Outside the sampled conditions, a gain may differ by this share of itself."""
 _HIDDEN_GAIN_ERRORS = 2.0
 """A gain of this many standard errors could have hidden in the results' noise."""
+_ONE_STD = 0.68
+"""The quantile of the errors that stands for that noise, whatever the outliers."""
 _USUAL_RATE_QUANTILE, _RATE_MARGIN = 0.8, 1.8
 """A tag moves unusually fast at 1.8 times the rate that 80% of the samples stayed under."""
 _LEAST_RATE_ERROR, _LARGEST_RATE_ERROR = 0.2, 3.0
@@ -50,7 +52,7 @@ class SampledRange:
         Z, rates = H[:, 0], _rates(H, effects)
         low, high, spread = Z.min(0), Z.max(0), np.maximum(Z.std(0), 1e-6)
         known = _RELATIVE_GAIN_ERROR**2 * effects.sensitivity
-        hidden = _HIDDEN_GAIN_ERRORS**2 * np.mean(errors**2) / len(y)
+        hidden = (_HIDDEN_GAIN_ERRORS * np.quantile(np.abs(errors), _ONE_STD)) ** 2 / len(y)
         margin, gain_error = _MARGIN * (high - low), np.sqrt(known + hidden) / spread
 
         largest_rate = _RATE_MARGIN * np.quantile(rates, _USUAL_RATE_QUANTILE, axis=0)

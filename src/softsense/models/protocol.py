@@ -11,7 +11,7 @@ from softsense.modelfile import Layout
 from softsense.progress import Progress
 from softsense.settings.sensor import SensorSettings
 
-WIDE = 1.5
+WIDE = 1.8
 """An interval must be at least this many times as wide as its typical width to count as unusual."""
 
 

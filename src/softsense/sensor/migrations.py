@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from softsense.clock import SECOND
 from softsense.engine.shutdowns import ShutdownRule
 from softsense.formula import Formula
 
@@ -42,7 +43,8 @@ def model_file_1_to_2(tree: Tree) -> None:
         member = {key: model.pop(key) for key in ("projection", "experts", "kernel", "warp", "results")}
         _extend_results(member["results"], n_watched=len(recipe["inputs"]) + 1)
         model["members"] = [member | {"features": np.arange(len(member["projection"]))}]
-        model["same_sample"] = min(fitted["timing"]["lab_interval"] // 8, 900 * 10**9)
+        same_sample = min(fitted["timing"]["lab_interval"] // 8, 15 * 60 * SECOND)
+        model["step_rule"] = {"same_sample": same_sample, "one_sided": 1.0, "standard_errors": 4.5}
 
 
 def _add_status_checks(fitted: Tree) -> None:

@@ -17,6 +17,7 @@ def blend_weights(errors: Floats) -> Floats:
     totals = np.square(errors) @ recency + 1e-300
     totals += tuning.BLEND_PRIOR_RESULTS * totals.min() / recency.sum()
     weights = (totals.min() / totals) ** tuning.BLEND_POWER
+    weights[weights < tuning.LEAST_WEIGHT * weights.sum()] = 0.0
     return np.asarray(weights / weights.sum())
 
 

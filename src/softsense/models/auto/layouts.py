@@ -1,7 +1,7 @@
 """How the default model and its state are stored. Each line is a field, and then its name in the file."""
 
 from softsense.modelfile import Layout
-from softsense.models.auto.conflict import Conflict, Residual
+from softsense.models.auto.conflict import Conflict, Residual, StepRule
 from softsense.models.auto.gate import Gate, RegimeSupport
 from softsense.models.auto.kernel import Kernel
 from softsense.models.auto.member import Member, RegimeGains
@@ -19,7 +19,7 @@ LAYOUTS = (
         filters="filters",
         members="members",
         inflation="spread",
-        same_sample="same_sample",
+        step_rule="step_rule",
         repeatability="repeatability",
         earlier_filters="earlier",
     ).of_kind(Model, "auto"),
@@ -34,6 +34,7 @@ LAYOUTS = (
     ),
     Layout(AutoState, members="members", conflict="conflict").of_kind(ModelState, "auto"),
     Layout(MemberState, results="results", stepped_at="stepped_at", step_totals="step_totals"),
+    Layout(StepRule, same_sample="same_sample", one_sided="one_sided", standard_errors="standard_errors"),
     Layout(Conflict, run="run", followed="followed"),
     Layout(RegimeGains, gate="gate", features="features", support="territory", weights="weights"),
     Layout(Gate, metric="metric", positions="anchors", members="members", radius="radius"),

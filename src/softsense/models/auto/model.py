@@ -10,6 +10,7 @@ from softsense.arrays import Floats
 from softsense.clock import Clock, Ticks
 from softsense.models.auto import tuning
 from softsense.models.auto.blend import blend_weights
+from softsense.models.auto.conflict import StepRule
 from softsense.models.auto.filters import apply_filters
 from softsense.models.auto.member import Member
 from softsense.models.auto.online import AutoState, OnlineAutoModel
@@ -28,8 +29,7 @@ class AutoModel:
     """Only the first can have regimes, or a scale that was learned."""
     inflation: float
     """How many times the kernel's variance the squared errors on new data are expected to be."""
-    same_sample: int
-    """Results that were sampled within so many ticks are repeats of one sample."""
+    step_rule: StepRule
     repeatability: float = 0.0
     """The stated standard deviation of the lab's test."""
     earlier_filters: Floats | None = None
@@ -52,11 +52,11 @@ class AutoModel:
         return self.members[0].regime_weights(F)
 
     def response(self, F: Floats) -> Floats:
-        return self._weights @ [member.response(F) for member in self.members]
+        return np.sum([weight * member.response(F) for weight, member in self._in_blend], axis=0)
 
     def response_covariance(self, F: Floats) -> Floats:
-        covariances = [member.response_covariance(F) for member in self.members]
-        return self.inflation * np.tensordot(self._weights, covariances, 1)
+        covariances = [weight * member.response_covariance(F) for weight, member in self._in_blend]
+        return self.inflation * np.sum(covariances, axis=0)
 
     def leave_one_out_errors(self) -> Floats:
         errors = [
@@ -93,6 +93,12 @@ class AutoModel:
             *(member.training_errors(tuning.BLEND_RESULTS) for member in self.members), strict=True
         )
         return np.array(errors), np.array(stds) * np.sqrt(tuning.CALIBRATION_MARGIN * self.inflation)
+
+    @cached_property
+    def _in_blend(self) -> list[tuple[float, Member]]:
+        return [
+            (weight, member) for weight, member in zip(self._weights, self.members, strict=True) if weight
+        ]
 
     @cached_property
     def _weights(self) -> Floats:

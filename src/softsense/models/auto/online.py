@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -51,10 +52,13 @@ class OnlineAutoModel:
         return AutoState(tuple(member.state() for member in self._members), self._conflict)
 
     def predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Prediction:
-        # Each member's estimate is limited before the blend, so that none can take it far by running wild.
-        each = np.array([member.predict(t, F, uncertainty) for member in self._members])
+        limits, weights = self._limits, self._weights[self._weights > 0]
+        each = np.array(
+            [member.predict(t, F, uncertainty) for member in compress(self._members, self._weights)]
+        )
         estimates, lowers, uppers, uncorrected = each.transpose(1, 0, 2)
-        credible, limits, weights = self._limits.credible(estimates), self._limits, self._weights
+        # Each member's estimate is limited before the blend, so that none can take it far by running wild.
+        credible = limits.credible(estimates)
         estimate = weights @ credible
         # The interval keeps its width about the estimate. It also allows for a conflict with the lab, and for
         # the chance that an estimate far beyond all results was right.
@@ -75,7 +79,7 @@ class OnlineAutoModel:
             step = self._conflict.confirming(residual) if residual.is_beyond(tuning.TRUSTED) else []
             self._conflict, reason = Conflict(), "confirmed"
         else:
-            self._conflict, step = self._conflict.after(residual, self._model.same_sample)
+            self._conflict, step = self._conflict.after(residual, self._model.step_rule)
             reason = (
                 f"one of {len(step)} results that show a step change" if len(step) > 1 else "a further step"
             )
@@ -136,7 +140,7 @@ class OnlineAutoModel:
         median, high = np.hypot(
             np.quantile(recent_stds, [0.5, tuning.USUAL_QUANTILE]), self._model.repeatability
         )
-        self._largest_usual_std = max(WIDE * median, high)
+        self._largest_usual_std = max(WIDE * median, tuning.USUAL_MARGIN * high)
         self.refit_advised = self._members[int(self._weights.argmax())].refit_advised
 
         # An implausible value says that something is wrong, but not by how much.

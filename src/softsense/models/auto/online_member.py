@@ -76,8 +76,7 @@ class OnlineMember:
         if self._repeatability or np.count_nonzero(uncertainty.variance):
             variance += (uncertainty.variance + self._repeatability**2) / warp.slope(warp.back(median)) ** 2
         half_width = Z95 * np.sqrt(variance)
-        # The mean of a log-normal value lies beyond its median.
-        to_mean = 0.0 if warp.is_linear else np.minimum(variance * warp.scale, half_width) / 2
+        to_mean = 0.0 if warp.is_linear else self._median_to_mean(variance, points.extrapolation)
         upward = warp.side * half_width
         return warp.back(
             np.array([median + to_mean, median - upward, median + upward, uncorrected + to_mean])
@@ -151,6 +150,11 @@ class OnlineMember:
         """The error and std of the estimates that stood at the results since training."""
         known = ~np.isnan(self.results.error)
         return self.results.error[known], self.results.std[known]
+
+    def _median_to_mean(self, variance: Floats, extrapolation: Floats) -> Floats:
+        """The mean of a log-normal value lies beyond its median. A doubt must not move it far, though."""
+        own = variance - self.calibration * np.vecdot(extrapolation, extrapolation)
+        return np.minimum(np.maximum(own, 0.0), tuning.LARGEST_SKEW_VARIANCE) * self.warp.scale / 2
 
     def _revise(self, results: ResultPoints, unchanged: int) -> None:
         if len(results) > tuning.MAX_RESULTS:

@@ -1,8 +1,8 @@
-"""Training the default model: fit the submodels, make two members of them, and screen the results.
+"""Training the default model: fit the submodels, make three members of them, and screen the results.
 
-The first member has the smooth bank of filters and any regimes, on a scale for the target that it learns.
-The second has two sharper banks and a learned response for each input, on the target's own scale. A learned
-scale can halve the error or multiply it, and the training results often cannot tell which. The blend can.
+The first member has the smooth bank of filters and any regimes, on a scale for the target that it learns. The
+second has the fine bank, and the third all the other submodels. Those two use the target's own scale. A
+learned scale can halve the error or multiply it, and the training results often cannot tell which.
 """
 
 from dataclasses import replace
@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from softsense.arrays import Floats
-from softsense.clock import SECOND
 from softsense.gp.threads import parallel_map
 from softsense.models.auto import tuning
 from softsense.models.auto.average import average, feature_numbers
 from softsense.models.auto.blend import TargetLimits
+from softsense.models.auto.conflict import StepRule
 from softsense.models.auto.far_dead_times import far_dead_time, far_edges
 from softsense.models.auto.filters import FINE, SHARP, SMOOTH, Windows, choose_windows, delayed, memory_for
 from softsense.models.auto.kernel import JITTER
@@ -95,9 +95,7 @@ def train(data: TrainingSet, settings: SensorSettings, progress: Progress) -> tu
             for member, features in zip(members, feature_numbers(list(filter_sets)), strict=True)
         ),
         inflation=tuning.INFLATION + tuning.INFLATION_PER_INPUT * len(dead_times) / len(y),
-        same_sample=min(
-            data.lab_interval // tuning.SAME_SAMPLE_INTERVALS, tuning.SAME_SAMPLE_MINUTES * 60 * SECOND
-        ),
+        step_rule=StepRule.for_interval(data.lab_interval),
         repeatability=repeatability,
     )
     added_noise = np.full((len(plans), len(used)), _IGNORED)
@@ -118,19 +116,23 @@ def plan_members(
     plain = smooth.warp if log_target else Warp.linear(data.y)
     guess = scan_responses(data.H, plain.forward(data.y), data.time_apart, data.ages)
     searches = [HyperparameterSearch(data, plain, basis) for basis in (FINE, SHARP, guess)]
+    # A scale that was not learned is the same for both, so the smooth bank need not be fitted again.
+    if smooth.warp != plain:
+        searches.append(HyperparameterSearch(data, plain, SMOOTH))
     if regimes := propose_regimes(data, smooth):
         searches.append(HyperparameterSearch(data, smooth.warp, regimes.guess, regimes.membership))
     finding = stage(progress, 0.4, 0.95, "Finding dead times, lags and regimes")
-    fine, sharp, responses, *with_regimes = parallel_map(
+    submodels = parallel_map(
         lambda search: search.run(finding if search is searches[0] else silent),
         searches,
         threaded=len(data.y) > tuning.THREADED_RESULTS,
     )
-    second = MemberPlan([fine, sharp, responses])
-    best_without = max(submodel.score for submodel in (smooth, *second.submodels))
-    if any(submodel.score >= best_without + tuning.REGIME_MARGIN for submodel in with_regimes):
-        return [MemberPlan([smooth, *with_regimes], regimes), second]
-    return [MemberPlan([smooth]), second]
+    with_regimes = submodels.pop() if regimes else None
+    fine, *others = submodels
+    first, best_without = MemberPlan([smooth]), max(submodel.score for submodel in (smooth, *submodels))
+    if with_regimes and with_regimes.score >= best_without + tuning.REGIME_MARGIN:
+        first = MemberPlan([smooth, with_regimes], regimes)
+    return [first, MemberPlan([fine]), MemberPlan(others)]
 
 
 def _fixed_warp(y: Floats, log_target: bool | None) -> Warp | None:

@@ -37,6 +37,8 @@ LOG_BELOW, LOG_ABOVE = 1e-6, 2
 """A stated logarithm holds from nearly zero to twice the largest result. Beyond that it would explode."""
 BENT_BELOW = 0.7
 """A learned logarithm holds until this share of the way from its origin to the results, and no closer."""
+LARGEST_SKEW_VARIANCE = 1.0
+"""The step from a median to a mean grows with the variance, but only up to that of the results."""
 
 # The prior. Each pair is the mean and the standard deviation of a logarithm.
 
@@ -156,12 +158,14 @@ TYPICAL_ROWS = 500
 
 BLEND_MEMORY, BLEND_RESULTS = 0.99, 200
 """Members are weighed by their errors over about the last hundred results."""
-BLEND_POWER, BLEND_PRIOR_RESULTS = 3, 2
-"""A member with a quarter more error gets a fifth of the weight. Prior errors keep early weights even."""
+BLEND_POWER, BLEND_PRIOR_RESULTS = 5, 2
+"""A member with a tenth more error gets 40% of the weight. Prior errors keep early weights even."""
+LEAST_WEIGHT = 0.02
+"""A member with less weight is left out of the blend, which saves the time of its estimate."""
 OVERSHOOT = 0.5
 """No estimate lies beyond all results by more than this share of their range."""
-USUAL_RESULTS, USUAL_QUANTILE = 100, 0.97
-"""An interval is of a usual width if it was as wide at three of the last hundred sampling times."""
+USUAL_RESULTS, USUAL_QUANTILE, USUAL_MARGIN = 100, 0.97, 1.2
+"""Where widths vary, an unusual interval is a fifth wider than at 97 of the last 100 samples."""
 
 # Learning in use
 
@@ -198,13 +202,13 @@ STDS_IN_RANGE = 5
 """The range of a few hundred results is about five of their standard deviations."""
 SAME_SAMPLE_INTERVALS, SAME_SAMPLE_MINUTES = 8, 15
 """Results sampled within an eighth of the lab interval, and within 15 minutes, are repeats of one sample."""
-ONE_SIDED, LONGEST_RUN = 1.0, 8
+ONE_SIDED, LONGEST_RUN = 0.6, 8
 """Up to eight results in a row that are farther off, on one side, are examined for a step change."""
 STEP_SAMPLES, TWO_SAMPLE_STEP = 3, 4.0
 """Two samples can be a brief upset. They are followed if both are this far off, and a third must agree."""
 STEP_ALIKE = (0.4, 2.5)
 """The errors after a step are within these ratios of their median."""
-STEP_STANDARD_ERRORS = 4.5
-"""Their typical error must be this many standard errors of a mean, which chance rarely gives."""
+STEP_STANDARD_ERRORS = 3.2
+"""Their typical error must be this many standard errors of a mean. A false step costs little."""
 STEP_VARIANCE_FACTOR = 4
 """A step's prior is twice as wide as the errors that showed it, so that it is followed nearly in full."""

@@ -36,14 +36,16 @@ _LAGS = (0.25, 0.5, 1, 2, 4, 8, 16)
 """In hours. Without long ones, a slow response would be taken for a dead time."""
 _USUAL_DEAD_TIME = 1.0
 """In hours: the mean of the exponential density that most dead times are taken to follow."""
-_LATEST_SAMPLING = 0.5
-"""In hours. A sample may be taken this much later than its recorded time, which shortens every dead time."""
+_USUAL_LATENESS = 0.25
+"""In hours. A sample may be taken a little after its recorded time, so a dead time can be just below zero."""
 _UNUSUAL_SHARE = 0.1
 """This share of inputs may have any dead time, such as a tag far upstream, or one that follows the target."""
 _LEAST_ODDS, _SUBSTANTIAL_ODDS = 1.5, 3
 """Evidence is customarily called substantial from 3. Half of that is worth a check before control."""
-_PERSISTENCES = (0.0, 0.5, 0.9)
-"""The correlations between successive residuals that are tried, from pure noise to a slow drift."""
+_BIAS_GAINS = (0.1, 0.4, 1.0)
+"""A bias update takes slow drift out of the regression, where it would fit by chance. Each is tried."""
+_MOST_ERROR_RATIO = 2
+"""A regression with more than twice the sensor's error has missed how the process works, and is not used."""
 _LEAST_RESULTS, _MOST_RESULTS = 20, 400
 """Fewer results show no dead time. The newest 400 show it well enough."""
 _LEAST_HOURS, _LONGEST_PERIOD = 96, 4
@@ -83,11 +85,17 @@ class _Regression(NamedTuple):
 
 
 def clock_doubt(
-    inputs: pd.DataFrame, values: pd.Series, gains: pd.DataFrame, clock: Clock, settings: SensorSettings
+    inputs: pd.DataFrame,
+    values: pd.Series,
+    gains: pd.DataFrame,
+    rmse: float,
+    clock: Clock,
+    settings: SensorSettings,
 ) -> ClockDoubt | None:
     """The strongest evidence that the clocks disagree, or None if there is none worth a check.
 
-    `inputs` and the lab's `values` are indexed by time. `gains` has those of the sensor that can be believed.
+    `inputs` and the lab's `values` are indexed by time. `gains` has those of the sensor that can be
+    believed, and `rmse` is its error.
     """
     if clock.row or len(values) < _LEAST_RESULTS or values.nunique() < 2:
         return None
@@ -98,7 +106,7 @@ def clock_doubt(
         return None
     with one_blas_thread():
         y = _standardised(values)
-        regressed = _regressed_dead_times(_candidates(inputs, hours, sampled, y), y)
+        regressed = _regressed_dead_times(_candidates(inputs, hours, sampled, y), y, rmse / values.std())
     doubts = []
     for log_likelihoods in (regressed, _learned_dead_times(gains, period)):
         # A stated dead time of the offset's order is the engineer's word that it is real.
@@ -127,7 +135,7 @@ def about_offset(hours: float) -> str:
 
 def _doubt(log_likelihoods: dict[str, Floats]) -> ClockDoubt | None:
     odds = _log_odds(log_likelihoods)
-    doubt = ClockDoubt(float(_OFFSETS[odds.argmax()]), logsumexp(odds) - np.log(len(_OFFSETS)))
+    doubt = ClockDoubt(float(_OFFSETS[odds.argmax()]), float(logsumexp(odds) - np.log(len(_OFFSETS))))
     return doubt if doubt.log_odds >= np.log(_LEAST_ODDS) else None
 
 
@@ -142,11 +150,11 @@ def _learned_dead_times(gains: pd.DataFrame, period: float) -> dict[str, Floats]
     }
 
 
-def _regressed_dead_times(candidates: dict[str, Floats], y: Floats) -> dict[str, Floats]:
-    """The log likelihoods from the regression."""
-    chosen = _best_regression(candidates, y).log_likelihoods
-    if not (doubt := _doubt(chosen)):
-        return chosen
+def _regressed_dead_times(candidates: dict[str, Floats], y: Floats, sensor_rmse: float) -> dict[str, Floats]:
+    """The log likelihoods from the regression. The sensor's error is on the scale of y."""
+    squared_error, chosen = _best_regression(candidates, y)
+    if not (doubt := _doubt(chosen)) or np.sqrt(squared_error / len(y)) > _MOST_ERROR_RATIO * sensor_rmse:
+        return {}
     # One tag that follows the target, such as an analyser downstream, can hide all the true causes.
     # So the other inputs decide, if they speak against any offset in that direction.
     strongest = next(iter(chosen))
@@ -157,12 +165,14 @@ def _regressed_dead_times(candidates: dict[str, Floats], y: Floats) -> dict[str,
 
 def _candidates(inputs: pd.DataFrame, hours: Floats, sampled: Floats, y: Floats) -> dict[str, Floats]:
     """The `_responses` of the inputs that best explain the results alone."""
-    candidates, fits = {}, {}
+    candidates, fits, bias_gain = {}, {}, float(np.median(_BIAS_GAINS))
     for name, readings in inputs.items():
         if readings.nunique() < 2:
             continue
         candidates[name] = _responses(_standardised(readings), hours, sampled)
-        fits[name] = _squared_errors(_whitened(candidates[name], 0.5), _whitened(y, 0.5), []).min()
+        fits[name] = _squared_errors(
+            _whitened(candidates[name], bias_gain), _whitened(y, bias_gain), []
+        ).min()
         if len(candidates) > _MOST_CANDIDATES:
             del candidates[max(candidates, key=fits.__getitem__)]
     return candidates
@@ -182,18 +192,28 @@ def _responses(x: Floats, hours: Floats, sampled: Floats) -> Floats:
     return np.stack([np.interp(sampled - _DEAD_TIMES[:, None], hours, each) for each in lagged], axis=1)
 
 
-def _whitened(series: Floats, persistence: float) -> Floats:
-    """Along the last axis, less the share that carries over from the result before, and centred."""
-    changes = series[..., 1:] - persistence * series[..., :-1]
-    return np.asarray(changes - changes.mean(axis=-1, keepdims=True))
+def _whitened(series: Floats, bias_gain: float) -> Floats:
+    """What a bias update leaves of each series along the last axis, centred."""
+    left = lfilter([1], [1, bias_gain - 1], np.diff(series))
+    return np.asarray(left - left.mean(axis=-1, keepdims=True))
 
 
 def _best_regression(candidates: dict[str, Floats], y: Floats) -> _Regression:
     regressions = (
-        _regression({name: _whitened(X, each) for name, X in candidates.items()}, _whitened(y, each))
-        for each in _PERSISTENCES
+        _regression({name: _whitened(X, gain) for name, X in candidates.items()}, _whitened(y, gain))
+        for gain in _BIAS_GAINS
     )
-    return min(regressions, key=lambda regression: regression.squared_error)
+
+    def cost(regression: _Regression) -> float:
+        """Less is better. Each input must pay its penalty here too, or a poor bias gain wins by chance."""
+        misfit = len(y) / 2 * np.log(regression.squared_error)
+        return float(misfit + len(regression.log_likelihoods) * _penalty(candidates))
+
+    return min(regressions, key=cost)
+
+
+def _penalty(candidates: dict[str, Floats]) -> float:
+    return float(_CHOICE_PENALTY + np.log(max(1, len(candidates))))
 
 
 def _regression(candidates: dict[str, Floats], y: Floats) -> _Regression:
@@ -209,7 +229,7 @@ def _regression(candidates: dict[str, Floats], y: Floats) -> _Regression:
         least = {name: errors_with(name).min() for name in candidates if name not in chosen}
         best = min(least, key=least.__getitem__)
         dof = len(y) - 1 - 3 * len(chosen)  # Each input has a gain, a dead time and a lag.
-        if dof / 2 * np.log(squared_error / least[best]) < _CHOICE_PENALTY + np.log(len(candidates)):
+        if dof / 2 * np.log(squared_error / least[best]) < _penalty(candidates):
             break
         for name in [best, *chosen, best]:
             errors[name] = errors_with(name)
@@ -232,7 +252,7 @@ def _squared_errors(X: Floats, y: Floats, others: list[Floats]) -> Floats:
 def _log_odds(log_likelihoods: dict[str, Floats]) -> Floats:
     """log(E(s) / E(0)) for each offset s."""
     true_dead_times = _DEAD_TIMES - np.append(0, _OFFSETS)[:, None]
-    usual = np.exp(-np.abs(true_dead_times) / _USUAL_DEAD_TIME) * (true_dead_times >= -_LATEST_SAMPLING)
+    usual = np.exp(-np.maximum(true_dead_times / _USUAL_DEAD_TIME, -true_dead_times / _USUAL_LATENESS))
     density = (1 - _UNUSUAL_SHARE) * usual / usual[0].sum() + _UNUSUAL_SHARE / len(_DEAD_TIMES)
     evidence = np.zeros(len(density))
     for log_likelihood in log_likelihoods.values():

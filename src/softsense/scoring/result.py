@@ -243,7 +243,7 @@ class Backtest:
         trusted = self.lab_results[~self.lab_results["suspect"]]
         inputs = records.inputs.drop(columns=list(self.lab_tags), errors="ignore")
         gains = self.tested.gains() if self.tags_help else self.tested.gains().iloc[:0]
-        return clock_doubt(inputs, trusted["value"], gains, records.clock, records.settings)
+        return clock_doubt(inputs, trusted["value"], gains, self.rmse, records.clock, records.settings)
 
     @property
     def clock_offset(self) -> float | None:

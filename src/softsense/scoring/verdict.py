@@ -31,7 +31,7 @@ class Level(StrEnum):
 
 def grounds_for_control(result: Backtest) -> Iterator[str]:
     """The reasons for a verdict that has no concern and no reservation."""
-    yield "Its tags clearly help, its interval is wide enough, and no leak or wrong clock was found."
+    yield "Its tags clearly help, its interval is wide enough, and nothing suggests a false score."
     if result.tolerance:
         yield f"Its error is within the tolerance of {amount(result.tolerance, result.error_unit)}."
     else:

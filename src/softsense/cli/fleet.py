@@ -103,5 +103,5 @@ def _backtest_cells(summary: dict[str, Any]) -> list[object]:
         *(comparison_label(each["comparison"], each["ratio"]) if each else "-" for each in baselines),
         percent(own["coverage"]),
         len(summary["concerns"]),
-        summary.get("level", "-"),  # A summary that an earlier run stored may have none.
+        summary["level"],
     ]

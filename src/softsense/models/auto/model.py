@@ -52,11 +52,11 @@ class AutoModel:
         return self.members[0].regime_weights(F)
 
     def response(self, F: Floats) -> Floats:
-        return np.sum([weight * member.response(F) for weight, member in self._in_blend], axis=0)
+        return np.asarray(sum(weight * member.response(F) for weight, member in self._in_blend))
 
     def response_covariance(self, F: Floats) -> Floats:
         covariances = [weight * member.response_covariance(F) for weight, member in self._in_blend]
-        return self.inflation * np.sum(covariances, axis=0)
+        return np.asarray(self.inflation * sum(covariances))
 
     def leave_one_out_errors(self) -> Floats:
         errors = [

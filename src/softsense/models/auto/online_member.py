@@ -154,7 +154,7 @@ class OnlineMember:
     def _median_to_mean(self, variance: Floats, extrapolation: Floats) -> Floats:
         """The mean of a log-normal value lies beyond its median. A doubt must not move it far, though."""
         own = variance - self.calibration * np.vecdot(extrapolation, extrapolation)
-        return np.minimum(np.maximum(own, 0.0), tuning.LARGEST_SKEW_VARIANCE) * self.warp.scale / 2
+        return np.asarray(own.clip(0.0, tuning.LARGEST_SKEW_VARIANCE) * self.warp.scale / 2)
 
     def _revise(self, results: ResultPoints, unchanged: int) -> None:
         if len(results) > tuning.MAX_RESULTS:

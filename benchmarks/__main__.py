@@ -13,7 +13,20 @@ def main() -> None:
     arguments = {
         **{name: [options.data] for name in ("accuracy", "ideas", "baselines", "paper")},
         "estimators": ["--data", options.data],
-        **{name: [] for name in ("verdicts", "sensor", "reading", "commands", "report", "fleet", "service")},
+        **{
+            name: []
+            for name in (
+                "events",
+                "verdicts",
+                "lab_data",
+                "sensor",
+                "reading",
+                "commands",
+                "report",
+                "fleet",
+                "service",
+            )
+        },
     }
     if unknown := set(options.names) - set(arguments):
         parser.error(

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.cases import CASES, Case
 from softsense.clock import Clock
 from softsense.lab import LabHistory
-from softsense.scoring.baselines import InputHistory, pls_baselines
+from softsense.scoring.baselines import LaggedInputs, pls_baselines
 from softsense.scoring.measures import rms
 from softsense.wording import BASELINES
 
@@ -28,7 +28,7 @@ def errors(case: Case, folder: Path) -> dict[str, float]:
     }
     history = LabHistory.of(pd.DataFrame(reports).iloc[:: case.every])
     until, test_times = times[first], times[first:]
-    tuned = pls_baselines(InputHistory(times, inputs.to_numpy(), until), history, until, test_times)
+    tuned = pls_baselines(LaggedInputs(times, inputs.to_numpy(), until), history, until, test_times)
     estimates = {"hold": history.held(test_times)} | {key: pls.estimates for key, pls in tuned.items()}
     return {key: rms(values - y[first:]) for key, values in estimates.items()}
 

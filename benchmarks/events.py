@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 
 from softsense import SoftSensor
 from softsense.lab import LabHistory
-from softsense.scoring.baselines import InputHistory, pls_baselines
+from softsense.scoring.baselines import LaggedInputs, pls_baselines
 from softsense.simulate import EVENTS, UNITS, EventPlant, event_plant
 
 WRONG = 4
@@ -18,7 +18,7 @@ WRONG = 4
 def pls_estimates(plant: EventPlant, rows: np.ndarray) -> np.ndarray:
     """PLS with bias update on the same inputs, tuned as in a backtest. It too is spared the shutdowns."""
     records = SoftSensor(plant.target, until=plant.until).records(plant.process, plant.lab)
-    inputs = InputHistory(records.times, records.inputs.to_numpy(), records.until)
+    inputs = LaggedInputs(records.times, records.inputs.to_numpy(), records.until)
     tuned = pls_baselines(inputs, LabHistory.of(records.results), records.until, records.times[rows])
     return tuned["pls+bias"].estimates
 

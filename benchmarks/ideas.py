@@ -9,28 +9,29 @@ from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
-from softsense.engine.auto.warp import Warp
 
 from benchmarks.accuracy import score
 from benchmarks.cases import CASES
 from softsense import SoftSensor
 from softsense.models.auto import training, tuning
+from softsense.models.auto.filters import Windows
 from softsense.models.auto.online import OnlineAutoModel
+from softsense.models.auto.warp import Warp
 from softsense.models.protocol import Screening
 from softsense.simulate import graded_plant
 
-_FIT_SUBMODELS = training.fit_submodels
+_PLAN_MEMBERS = training.plan_members
 
 
-def _one_row(period: int, _: int, delays: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([0, period]), np.tile([0.0, 1.0], (len(delays), 1))
+def _one_row(period: int, _: int, dead_times: list[int]) -> Windows:
+    return Windows(np.array([0, period]), np.tile([0.0, 1.0], (len(dead_times), 1)))
 
 
-def _only(*which: int) -> Callable[..., Any]:
-    return lambda *arguments: (
-        [one for i, one in enumerate(_FIT_SUBMODELS(*arguments)[0]) if i in which],
-        None,
-    )
+def _without_member(left_out: int) -> AbstractContextManager[Any]:
+    def plan(*arguments: Any) -> list[training.MemberPlan]:
+        return [one for i, one in enumerate(_PLAN_MEMBERS(*arguments)) if i != left_out]
+
+    return patch.object(training, "plan_members", plan)
 
 
 WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
@@ -43,9 +44,9 @@ WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
         tuning, "USUAL_VARIANCES", (1e-26, 1e-26, *tuning.USUAL_VARIANCES[2:])
     ),
     "the learned scale": lambda: patch.object(Warp, "bent", lambda y, _: Warp.linear(y)),
-    "the smooth bank of filters": lambda: patch.object(training, "fit_submodels", _only(1, 2)),
-    "the sharp bank of filters": lambda: patch.object(training, "fit_submodels", _only(0, 2)),
-    "the learned responses": lambda: patch.object(training, "fit_submodels", _only(0, 1)),
+    "the first member": lambda: _without_member(0),
+    "the second member": lambda: _without_member(1),
+    "the third member": lambda: _without_member(2),
     "screening of results": lambda: patch.multiple(
         tuning, TRUSTED=1e9, SLIPPED=1e9, GROSS=1e9, STEP_STANDARD_ERRORS=1e9
     ),
@@ -55,7 +56,7 @@ WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 
 def _case(idea: str, name: str, folder: Path) -> float:
     with WITHOUT[idea]():
-        return score(CASES[name], folder)[0]
+        return score(CASES[name], folder).rmse
 
 
 def _grades(idea: str, seed: int, settings: dict[str, Any]) -> tuple[float, float, int]:

@@ -12,7 +12,7 @@ import typer.main
 
 from softsense.cli import app
 from softsense.settings.base import Section
-from softsense.settings.config import Config, Job, Member
+from softsense.settings.config import Config, FleetMember, Job
 
 MARK = "<!-- Everything below is written by docs/reference.py. -->"
 API = {
@@ -66,7 +66,7 @@ def parameter(each: Any) -> list[str]:
 def settings(section: type[Section] = Config, path: str = "") -> Iterator[str]:
     rows, inner = [], []
     for name, field in section.model_fields.items():
-        if section is Member and name in Job.model_fields:
+        if section is FleetMember and name in Job.model_fields:
             continue
         text = " ".join(field.description.split())
         if below := next((part for part in parts(field.annotation) if is_section(part)), None):

@@ -256,5 +256,5 @@ def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 def _check_positive(name: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind) or not 0 < float(value) < np.inf:  # type: ignore[arg-type]
         raise SettingsError(
-            f"{name} must be a positive {'whole ' * (kind is Integral)}number. Got {value!r}."
+            f"{name} must be a positive {'whole number' if kind is Integral else 'number'}. Got {value!r}."
         )

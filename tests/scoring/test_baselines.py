@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 from sklearn.cross_decomposition import PLSRegression
 
 from softsense.lab import LabHistory
-from softsense.scoring.baselines import InputHistory, pls_baselines
+from softsense.scoring.baselines import LaggedInputs, pls_baselines
 from softsense.scoring.baselines.pls import fit_pls, local_pls
 from softsense.scoring.measures import compare, rms
 from softsense.simulate import linear_plant
@@ -18,7 +18,7 @@ def baselines(times, X, sampled, y, until, delay=10 * MINUTE):
         {"sampled_at": sampled, "reported_at": sampled + delay, "value": y, "sample_id": None}
     )
     found = pls_baselines(
-        InputHistory(times, X, until), LabHistory.of(reports), until, sampled[sampled > until]
+        LaggedInputs(times, X, until), LabHistory.of(reports), until, sampled[sampled > until]
     )
     return {key: rms(one.estimates - y[sampled > until]) for key, one in found.items()}
 

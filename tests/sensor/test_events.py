@@ -101,6 +101,19 @@ def test_an_implausible_result_is_followed_only_once_it_is_confirmed(value):
     assert "disagrees" not in after.reason
 
 
+def test_withdrawing_a_confirmed_result_undoes_its_step():
+    plant = simulate("quiet")
+    never, undone = (
+        trained().start(plant.process[: plant.start], plant.lab[: plant.start]) for _ in range(2)
+    )
+    undone.observe(plant.start, 110.0)
+    undone.confirm(plant.start)
+    undone.observe(plant.start, None)
+    row = plant.process[plant.start :].iloc[1]
+    ours, theirs = undone.step(row.name, {**row, "pressure": "I/O Timeout"}), never.step(row.name, row)
+    assert (ours.estimate, ours.std) == pytest.approx((theirs.estimate, theirs.std), abs=1e-9)
+
+
 def test_withdrawing_the_result_settles_its_conflict():
     plant = simulate("quiet")
     live = trained().start(plant.process[: plant.start], plant.lab[: plant.start])
@@ -109,6 +122,21 @@ def test_withdrawing_the_result_settles_its_conflict():
     assert live.step(rows.index[0], rows.iloc[0]).status == "uncertain"
     live.observe(plant.start, None)
     assert live.step(rows.index[1], rows.iloc[1]).status == "good"
+
+
+def test_only_a_later_sample_that_stands_settles_a_conflict():
+    plant = simulate("quiet")
+    live = trained().start(plant.process[: plant.start], plant.lab[: plant.start - 3 * HOUR])
+    rows, earlier = iter(plant.process[plant.start :].iloc[1:].iterrows()), plant.start - 5 * HOUR
+
+    def status_after(sampled_at, error):
+        live.observe(sampled_at, None if error is None else plant.truth[sampled_at] + error)
+        return live.step(*next(rows)).status
+
+    assert status_after(plant.start - HOUR, 2.0) == "uncertain"
+    assert status_after(earlier, 0.0) == "uncertain"
+    assert status_after(plant.start, 0.0) == "good"
+    assert status_after(plant.start, None) == "uncertain"
 
 
 @pytest.mark.parametrize("event", ["shutdown", "trip"])
@@ -199,6 +227,6 @@ def test_a_target_that_is_off_is_neither_trained_on_nor_followed():
     sensor = SoftSensor("quality", method="paper", until=plant.until).fit(plant.process, lab)
     left_out = sensor.left_out()
     assert list(left_out["sampled_at"][left_out["reason"].str.contains("off")]) == list(lab.index[40:80])
-    assert set(sensor.replay(plant.process, lab).labs["reason"].iloc[-6:-1].str[:18]) == {
+    assert set(sensor.replay(plant.process, lab).labs["reason"].iloc[-11:-1].str[:18]) == {
         "the target was off"
     }

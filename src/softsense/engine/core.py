@@ -117,6 +117,7 @@ class Engine:
         effects = np.abs(inputs.uncertainty.extrapolation)
         effects[:, : rate_effects.shape[1]] += rate_effects
         is_notable = effects > worth_naming[:, None]
+        # The columns are those of the inputs, then the constant tags, and last the start-up.
         tags_outside, starting_up = is_notable[:, :-1], is_notable[:, -1]
         conditions = Conditions(
             down=rows.down,

@@ -95,12 +95,12 @@ class LabUpdater:
             return f"sampled more than {self._fitted.clock.spell(horizon)} ago"
         return ""
 
-    def _is_off(self, value: float) -> bool:
-        """Whether the last reports all have this value, and are too many for chance."""
+    def _off_run(self, value: float) -> list[LabReport]:
+        """The last reports, newest first, if they all have this value and are too many for chance."""
         training = self._fitted.training_results
         last = islice(reversed(self.standing.by_sample.values()), training.shortest_off_run)
-        n_equal = sum(1 for _ in takewhile(lambda report: report.value == value, last))
-        return n_equal == training.shortest_off_run and not is_limit(value, training.value)
+        run = list(takewhile(lambda report: report.value == value, last))
+        return run if len(run) == training.shortest_off_run and not is_limit(value, training.value) else []
 
     def _enter(self, report: LabReport, match: Match) -> None:
         self.standing.enter(report, match)
@@ -109,8 +109,12 @@ class LabUpdater:
     def _learn(self, report: LabReport, value: float, confirmed: bool = False) -> list[ReportOutcome]:
         if reason := self._fitted.settings.impossible(value):
             return [ReportOutcome(report, "rejected", reason)]
-        if not confirmed and self._is_off(value):
-            return [ReportOutcome(report, "rejected", f"{OFF}: it repeats {value:g}")]
+        if not confirmed and (run := self._off_run(value)):
+            # As in training, the run's first result still counts, and those that repeat it do not.
+            repeats = [one for one in reversed(run[1:-1]) if self.model.forget(one.serial)]
+            return [
+                ReportOutcome(one, "rejected", f"{OFF}: it repeats {value:g}") for one in (*repeats, report)
+            ]
         sampled_at = np.array([report.sampled_at])
         inputs = self._process.at_times(self._fitted, sampled_at)
         if inputs is None and self._fitted.model.needs_process:

@@ -42,7 +42,7 @@ class Fault(IntEnum):
     MISSING = 9
 
 
-class Findings(NamedTuple):
+class CheckedRows(NamedTuple):
     """What the checks found in some rows. Each field is None if they found nothing, and else (n, c)."""
 
     faults: Faults | None
@@ -73,7 +73,7 @@ class TagValidator:
 
     def check(
         self, limits: TagLimits, given: Readings, X: Floats, restart: Flags, follows_on: Flags
-    ) -> Findings:
+    ) -> CheckedRows:
         """Check X, which holds the tags of the readings that were `given`, and then the derived inputs."""
         t, in_range = given.t, (limits.low <= X) & (limits.high >= X)
         all_in_range = np.count_nonzero(in_range) == X.size
@@ -94,7 +94,7 @@ class TagValidator:
         stuck = self.stuck_check.check(t, X, limits.slot, limits.stuck_range)
         suspect = frozen | jumped | stuck | (move_before > limits.step)
         if all_in_range and given.unreported is None and not np.count_nonzero(suspect):
-            return Findings(None, None)
+            return CheckedRows(None, None)
 
         readings = np.where((limits.low <= readings) & (limits.high >= readings), readings, np.nan)
         # A reading that is back at the level before a spike is no spike itself.
@@ -113,7 +113,7 @@ class TagValidator:
         faults[~in_range] = np.where(frozen, Fault.OUT_OF_RANGE, Fault.FAR_OUT)[~in_range]
         faults[np.isnan(X)] = Fault.MISSING
         steps = find_steps(readings, follows_on, limits.step)
-        return Findings(faults if faults.any() else None, steps if steps.any() else None)
+        return CheckedRows(faults if faults.any() else None, steps if steps.any() else None)
 
     def substitute(self, limits: TagLimits, t: Ticks, Z: Floats, faults: Faults | None) -> Floats | None:
         """Replace the faulty values in the standardised `Z`, and give the variance of each substitute.

@@ -13,7 +13,7 @@ from softsense.errors import SettingsError, SoftSenseError
 from softsense.fleet.task import FleetAction, FleetTask, PlannedTask, TaskOutput, file_digest
 from softsense.fleet.workers import on_cluster, on_cores
 from softsense.progress import Progress
-from softsense.settings.config import Config, Member
+from softsense.settings.config import Config, FleetMember
 
 _LONGEST_NAME = 60  # This is also the limit on a stated `name`.
 
@@ -87,18 +87,18 @@ def _tasks(config: Config, action: FleetAction, report: bool) -> list[FleetTask]
     return list(tasks.values())
 
 
-def _name_from_target(member: Member) -> str:
+def _name_from_target(member: FleetMember) -> str:
     return re.sub(r"\W+", "-", member.target or "").strip("-")[:_LONGEST_NAME]
 
 
-def _other_targets(member: Member, members: list[Member]) -> tuple[str, ...]:
+def _other_targets(member: FleetMember, members: list[FleetMember]) -> tuple[str, ...]:
     """The targets of other sensors that are columns of this sensor's process files."""
     sharing_files = [other for other in members if not other.lab and set(other.process) & set(member.process)]
     targets = {other.target for other in sharing_files if other.target and other.target != member.target}
     return tuple(sorted(targets))
 
 
-def _with_absolute_paths(member: Member) -> Member:
+def _with_absolute_paths(member: FleetMember) -> FleetMember:
     """A worker may have another working folder."""
     paths = {"process": tuple(path.absolute() for path in member.process)}
     if member.lab:

@@ -12,7 +12,7 @@ import softsense
 from softsense import workflow
 from softsense.errors import DataError, SettingsError, SoftSenseError
 from softsense.names import fold
-from softsense.settings.config import Job, Member
+from softsense.settings.config import FleetMember, Job
 
 if TYPE_CHECKING:
     from softsense.plantdata import Export
@@ -27,7 +27,7 @@ class FleetTask:
     name: str
     action: FleetAction
     report: bool
-    member: Member
+    member: FleetMember
     """Its settings, with absolute paths."""
     lab_columns: tuple[str, ...] = ()
     """The other sensors' targets in its process files: lab results, and so not known in time."""

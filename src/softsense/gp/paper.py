@@ -46,7 +46,8 @@ def fit_paper(
         labels, centres = kmeans(X, n_clusters, seed)
         labels, merged = merge_small(X, labels, least)
     notes = [
-        f"A cluster of {size} row{'s' * (size > 1)} was too small to train (the least is {least}), "
+        f"A cluster of {size} {'row' if size == 1 else 'rows'} was too small to train "
+        f"(the least is {least}), "
         "and was merged into its nearest neighbour."
         for size in merged
     ]

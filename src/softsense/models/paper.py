@@ -138,9 +138,10 @@ class OnlinePaperModel:
         self._state = replace(self._state, results=results, step_variance=step_variance)
         return [Screening(int(observation.serial[0]), accepted=True, reason="")]
 
-    def forget(self, serial: int) -> None:
+    def forget(self, serial: int) -> bool:
         results = self._state.results
         self._state = replace(self._state, results=results[results.serial != serial])
+        return serial in results.serial
 
     def _run_free(self, t: Ticks, F: Floats, measured: Floats) -> tuple[Floats, Floats, Flags]:
         """Feed back the estimate from one lab interval ago, or the `measured` value until there is one."""

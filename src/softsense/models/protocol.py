@@ -103,8 +103,8 @@ class OnlineModel(Protocol):
         If a person has `confirmed` it, the model must follow it, however unlikely it seems.
         """
 
-    def forget(self, serial: int) -> None:
-        """Go on as if the result with this serial had never come."""
+    def forget(self, serial: int) -> bool:
+        """Go on as if the result with this serial had never come, and say whether it was in use."""
 
     def state(self) -> ModelState:
         """A value from which `Model.start` can resume."""

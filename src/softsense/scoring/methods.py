@@ -13,7 +13,7 @@ from softsense.gp import one_blas_thread
 from softsense.lab import LabHistory
 from softsense.models import registry
 from softsense.progress import Progress, stage
-from softsense.scoring.baselines import LEAST_TO_TUNE, InputHistory, TunedPLS, average_baseline, pls_baselines
+from softsense.scoring.baselines import LEAST_TO_TUNE, LaggedInputs, TunedPLS, average_baseline, pls_baselines
 from softsense.scoring.split import BacktestSplit
 from softsense.sensor import SoftSensor
 from softsense.wording import BASELINES, count, method_label
@@ -114,7 +114,7 @@ def baseline_estimates(split: BacktestSplit, inputs: Floats) -> tuple[list[Metho
     else:
         by_key["average"] = average_baseline(history, records.until, split.times)
         with one_blas_thread():
-            input_history = InputHistory(records.times, inputs, records.until)
+            input_history = LaggedInputs(records.times, inputs, records.until)
             for key, tuned in pls_baselines(input_history, history, records.until, split.times).items():
                 by_key[key] = tuned.estimates
                 notes.append(_tuning_note(key, tuned, records.clock))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,9 @@ class Feed:
         return used
 
     def _read(self, tag: str, value: Any) -> float | str | None:
+        if tag in self._spec.constants and tag not in self._spec.formula_tags:
+            # The estimate does not depend on it, so text in it must not stop a reading.
+            return float(value) if isinstance(value, Real) else math.nan
         if tag in self._numeric:
             return as_number(value, f"The reading of {tag!r}")
         return None if pd.isna(value) else str(value).strip()

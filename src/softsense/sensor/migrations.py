@@ -3,6 +3,7 @@
 These work on the stored names, so they need no change when a field is renamed.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,8 @@ def model_file_1_to_2(tree: Tree) -> None:
         member = {key: model.pop(key) for key in ("projection", "experts", "kernel", "warp", "results")}
         _extend_results(member["results"], n_watched=len(recipe["inputs"]) + 1)
         model["members"] = [member | {"features": np.arange(len(member["projection"]))}]
-        same_sample = min(fitted["timing"]["lab_interval"] // 8, 15 * 60 * SECOND)
-        model["step_rule"] = {"same_sample": same_sample, "one_sided": 1.0, "standard_errors": 4.5}
+        same_occasion = min(fitted["timing"]["lab_interval"] // 8, 15 * 60 * SECOND)
+        model["step_rule"] = {"same_occasion": same_occasion, "one_sided": 1.0, "standard_errors": 4.5}
 
 
 def _add_status_checks(fitted: Tree) -> None:
@@ -107,10 +108,15 @@ def snapshot_1_to_2(tree: Tree) -> None:
         results = tracker["results"]
         _extend_results(results, n_watched=history["extrapolation"].shape[1])
         totals = np.unique(np.append(0.0, results["level"]))
-        stepped_at = np.array(
-            [results["sampled"][results["level"] >= one].min() for one in totals[1:]], np.int64
-        )
-        member = {"results": results, "stepped_at": stepped_at, "step_totals": totals}
+        steps = [
+            {
+                "at": int(results["sampled"][results["level"] >= total].min()),
+                "variance": total - before,
+                "serials": [],
+            }
+            for before, total in pairwise(totals.tolist())
+        ]
+        member = {"results": results, "steps": steps}
         engine["tracker"] = {"kind": "auto", "members": [member], "conflict": {}}
     tree["feed"] = {"values": tree.pop("values")}
     tree["driver"] = {

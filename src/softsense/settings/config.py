@@ -78,7 +78,7 @@ class Job(SensorSettings):
         )
 
 
-class Member(Job):
+class FleetMember(Job):
     """One sensor of a fleet. What it does not set comes from the top of the file."""
 
     name: Annotated[str, AfterValidator(_name)] | None = None
@@ -90,13 +90,15 @@ class Config(Job):
 
     serve: ServeSettings = ServeSettings()
     """Settings of the live service."""
-    sensors: tuple[Member, ...] = ()
+    sensors: tuple[FleetMember, ...] = ()
     """The sensors of a fleet."""
 
-    def members(self) -> list[Member]:
+    def members(self) -> list[FleetMember]:
         """The fleet's sensors, each complete with the settings that they share."""
         shared = self.model_dump(include=set(Job.model_fields), exclude_unset=True)
-        return [Member.parse(_merge(shared, each.model_dump(exclude_unset=True))) for each in self.sensors]
+        return [
+            FleetMember.parse(_merge(shared, each.model_dump(exclude_unset=True))) for each in self.sensors
+        ]
 
 
 def load_config(path: str | Path | None, **overrides: Any) -> Config:

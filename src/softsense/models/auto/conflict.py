@@ -54,25 +54,25 @@ class Residual:
 class StepRule:
     """When results show a step. A model keeps the rule that it was trained with."""
 
-    same_sample: int
-    """Results that were sampled within so many ticks are repeats of one sample."""
+    same_occasion: int
+    """Results that were sampled within so many ticks were taken on one occasion, and count once."""
     one_sided: float
     standard_errors: float
     """See `tuning.ONE_SIDED` and `tuning.STEP_STANDARD_ERRORS`."""
 
     @classmethod
     def for_interval(cls, lab_interval: int) -> Self:
-        longest = tuning.SAME_SAMPLE_MINUTES * 60 * SECOND
-        same_sample = min(lab_interval // tuning.SAME_SAMPLE_INTERVALS, longest)
-        return cls(same_sample, tuning.ONE_SIDED, tuning.STEP_STANDARD_ERRORS)
+        longest = tuning.SAME_OCCASION_MINUTES * 60 * SECOND
+        same_occasion = min(lab_interval // tuning.SAME_OCCASION_INTERVALS, longest)
+        return cls(same_occasion, tuning.ONE_SIDED, tuning.STEP_STANDARD_ERRORS)
 
-    def count_samples(self, residuals: list[Residual]) -> int:
+    def count_occasions(self, residuals: list[Residual]) -> int:
         waits = np.diff(sorted(one.sampled_at for one in residuals))
-        return 1 + int(np.count_nonzero(waits > self.same_sample))
+        return 1 + int(np.count_nonzero(waits > self.same_occasion))
 
     def shows_step(self, alike: list[Residual]) -> bool:
         # The run itself widens the interval, so it is judged by the calibration from before it.
-        samples, calibration = self.count_samples(alike), alike[0].calibration
+        samples, calibration = self.count_occasions(alike), alike[0].calibration
         if samples < tuning.STEP_SAMPLES:
             return samples > 1 and all(one.is_beyond(tuning.TWO_SAMPLE_STEP, calibration) for one in alike)
         typical = np.median([abs(one.distance) for one in alike]) / np.sqrt(calibration)
@@ -87,28 +87,47 @@ class Conflict:
     """Those that have not been followed."""
     followed: tuple[Residual, ...] = ()
     """Those of a step that was followed on too few samples to be sure of it."""
+    before: "Conflict | None" = None
+    """The conflict as it was before the last result, which a withdrawal of that result brings back."""
+    last_serial: int | None = None
 
     @property
     def disagreeing(self) -> list[Residual]:
-        """The conflict is open while there are any."""
-        return [*self.followed, *(one for one in self.run if one.is_beyond(tuning.DISAGREES))]
+        """The conflict is open while there are any. A later result that agrees closes it."""
+        is_open = bool(self.run) and self.run[-1].is_beyond(tuning.AGREES)
+        return [*self.followed, *(one for one in self.run if is_open and one.is_beyond(tuning.DISAGREES))]
 
-    def without(self, serial: int) -> Self:
+    def without(self, serial: int) -> "Conflict":
+        """The conflict once a result is withdrawn."""
+        if self.before and serial == self.last_serial:
+            return self.before
         run, followed = (
             tuple(one for one in some if one.serial != serial) for some in (self.run, self.followed)
         )
-        return replace(self, run=run, followed=followed)
+        return Conflict(run, followed, self.before and self.before.without(serial), self.last_serial)
 
     def after(self, new: Residual, rule: StepRule) -> tuple["Conflict", list[Residual]]:
         """The conflict after a new result, and the results that the model should now follow as a step."""
+        disagreeing = self.disagreeing
+        if not new.is_beyond(tuning.DISAGREES) and any(
+            one.sampled_at > new.sampled_at for one in disagreeing
+        ):
+            return self, []  # A sample from before the conflict says nothing about it.
+        conflict, step = self._advanced(new, rule)
+        if step:
+            return conflict, step
+        return replace(conflict, before=Conflict(self.run, self.followed), last_serial=new.serial), []
+
+    def _advanced(self, new: Residual, rule: StepRule) -> tuple["Conflict", list[Residual]]:
         if not new.plausible:
             # It says nothing of the plant, so it neither ends a run nor adds to one.
-            return replace(self, run=(*self.run[1 - tuning.LONGEST_RUN :], new)), []
+            return Conflict((*self.run[1 - tuning.LONGEST_RUN :], new), self.followed), []
         if self.followed:
-            if rule.count_samples([self.followed[-1], new]) == 1:
+            last = self.followed[-1]
+            if rule.count_occasions([last, new]) == 1:
                 return self, []
-            # If it disagrees with the step, then that was a brief upset, or it is not over yet.
-            return (Conflict(followed=(new,)), [new]) if new.is_beyond(tuning.DISAGREES) else (Conflict(), [])
+            if new.is_beyond(tuning.DISAGREES) and new.is_like(-last.error):
+                return Conflict(followed=(new,)), [new]  # It was a brief upset, and the target is back.
         if not new.is_beyond(rule.one_sided):
             return Conflict(), []
 
@@ -118,7 +137,7 @@ class Conflict:
             usual_error = float(np.median([one.error for one in run[first:]]))
             alike = [one for one in run[first:] if one.is_like(usual_error)]
             if alike and alike[-1] is new and rule.shows_step(alike):
-                is_sure = rule.count_samples(alike) >= tuning.STEP_SAMPLES
+                is_sure = rule.count_occasions(alike) >= tuning.STEP_SAMPLES
                 return Conflict(followed=() if is_sure else tuple(alike)), alike
         return Conflict(run=tuple(run)), []
 

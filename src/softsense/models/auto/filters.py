@@ -81,19 +81,19 @@ def bank_filters(ages: Floats, bank: Bank) -> Floats:
 
 
 def response_filters(
-    ages: Floats, log_delay: Floats, logit_lag_share: Floats, log_onset: Floats, shapes: int
+    ages: Floats, log_response_time: Floats, logit_lag_share: Floats, log_onset: Floats, shapes: int
 ) -> Floats:
     """A response of gain one for each input, then corrections of gain zero, shape (d, w, shapes).
 
-    The response is a dead time and a first-order lag. The delay is their sum, in rows, and the lag takes a
-    share of it. The onset is the share of the dead time over which the start is rounded.
+    The response is a dead time and a first-order lag. The response time is their sum, in rows, and the lag
+    takes a share of it. The onset is the share of the dead time over which the start is rounded.
     """
-    delay, lag_share = np.exp(log_delay)[:, None], expit(logit_lag_share)[:, None]
-    dead_time = delay * (1 - lag_share)
+    response_time, lag_share = np.exp(log_response_time)[:, None], expit(logit_lag_share)[:, None]
+    dead_time = response_time * (1 - lag_share)
     onset = tuning.LEAST_ONSET_ROWS + np.exp(log_onset)[:, None] * dead_time
     # This is max(0, age - dead time), rounded over the onset. A row stands for half a row on either side.
     elapsed = onset * np.logaddexp(0, (ages + 0.5 - dead_time) / onset)
-    step = np.where(ages < 0, 0.0, -np.expm1(-elapsed / (delay * lag_share)))
+    step = np.where(ages < 0, 0.0, -np.expm1(-elapsed / (response_time * lag_share)))
     step[:, -1] = 1
     frequencies = np.pi * np.arange(1, shapes)
     corrections = 2 * np.sin(frequencies * step[:, :, None]) / frequencies

@@ -7,7 +7,7 @@ from softsense.models.auto.kernel import Kernel
 from softsense.models.auto.member import Member, RegimeGains
 from softsense.models.auto.model import AutoModel
 from softsense.models.auto.online import AutoState
-from softsense.models.auto.online_member import MemberState
+from softsense.models.auto.online_member import MemberState, Step
 from softsense.models.auto.posterior import ResultPoints
 from softsense.models.auto.warp import Warp
 from softsense.models.protocol import Model, ModelState
@@ -33,9 +33,10 @@ LAYOUTS = (
         results="results",
     ),
     Layout(AutoState, members="members", conflict="conflict").of_kind(ModelState, "auto"),
-    Layout(MemberState, results="results", stepped_at="stepped_at", step_totals="step_totals"),
-    Layout(StepRule, same_sample="same_sample", one_sided="one_sided", standard_errors="standard_errors"),
-    Layout(Conflict, run="run", followed="followed"),
+    Layout(MemberState, results="results", steps="steps"),
+    Layout(Step, at="at", variance="variance", serials="serials"),
+    Layout(StepRule, same_occasion="same_occasion", one_sided="one_sided", standard_errors="standard_errors"),
+    Layout(Conflict, run="run", followed="followed", before="before", last_serial="last_serial"),
     Layout(RegimeGains, gate="gate", features="features", support="territory", weights="weights"),
     Layout(Gate, metric="metric", positions="anchors", members="members", radius="radius"),
     Layout(RegimeSupport, centres="centres", reach="reach"),

@@ -95,7 +95,7 @@ def log_likelihood(
         S_sums[rows] += S.sum(1)
         S_sums[columns] += S.sum(0)
 
-    by_scalars = ScalarGradient(*(scalar_sums * _scalar_factors(kernel)))
+    by_scalars = ScalarGradient(*scalar_sums)
     by_z = S_z - S_sums[:, None] * z
     return LogLikelihood(value, -alpha, by_phi, by_z, by_scalars, inverse.diagonal().copy())
 
@@ -103,36 +103,24 @@ def log_likelihood(
 def _scalar_sums(
     kernel: Kernel, terms: KernelTerms, T: Floats, T_e: Floats, dt: Floats, rows: slice
 ) -> ScalarGradient:
-    """One strip's share of sum(T dK/d log p), but for the constant factors in `_scalar_factors`."""
-    [M], [b], tau_f = terms.curved, kernel.curved_drift_variances, kernel.fast_drift_time
+    """One strip's share of sum(T dK/d log p). `T_e` is T e, and `dt` is |t - t'|."""
+    [M], [a], [b] = terms.curved, kernel.curved_variances, kernel.curved_drift_variances
+    s_f, s_s, s_n = kernel.fast_drift_variance, kernel.slow_drift_variance, kernel.noise_variance
+    tau_f, tau_s = kernel.fast_drift_time, kernel.slow_drift_time
     T_fast, T_e_M = T * terms.fast_drift, T_e * M
     return ScalarGradient(
         # dK/d log a = a M
-        curved_variance=float(np.vdot(T, M)),
+        curved_variance=a * float(np.vdot(T, M)),
         # dK/d log b = b M e
-        curved_drift_variance=T_e_M.sum(),
+        curved_drift_variance=b * T_e_M.sum(),
         # dK/d log s_f = s_f M_f
-        fast_drift_variance=T_fast.sum(),
+        fast_drift_variance=s_f * T_fast.sum(),
         # dK/d log s_s = s_s e
-        slow_drift_variance=T_e.sum(),
+        slow_drift_variance=s_s * T_e.sum(),
         # dK/d log s_n = s_n I
-        noise_variance=T[:, rows].trace(),
+        noise_variance=s_n * T[:, rows].trace(),
         # dK/d log tau_f = s_f r^2 exp(-r) with r = dt / tau_f, which is s_f M_f dt^2 / ((dt + tau_f) tau_f)
-        fast_drift_time=float(np.vdot(T_fast, dt * dt / (dt + tau_f)) / tau_f),
+        fast_drift_time=s_f * float(np.vdot(T_fast, dt * dt / (dt + tau_f))) / tau_f,
         # dK/d log tau_s = (s_s + b M) e dt / tau_s
-        slow_drift_time=float(
-            np.vdot(kernel.slow_drift_variance * T_e + b * T_e_M, dt) / kernel.slow_drift_time
-        ),
-    )
-
-
-def _scalar_factors(kernel: Kernel) -> ScalarGradient:
-    return ScalarGradient(
-        curved_variance=kernel.curved_variances[0],
-        curved_drift_variance=kernel.curved_drift_variances[0],
-        fast_drift_variance=kernel.fast_drift_variance,
-        slow_drift_variance=kernel.slow_drift_variance,
-        noise_variance=kernel.noise_variance,
-        fast_drift_time=kernel.fast_drift_variance,
-        slow_drift_time=1.0,
+        slow_drift_time=float(np.vdot(s_s * T_e + b * T_e_M, dt)) / tau_s,
     )

@@ -93,7 +93,7 @@ class Member:
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """The error of each result on the scale u, as all the others predict it, and its variance.
 
-        They are alpha_i / P_ii and 1 / P_ii, where P = K^-1 = R' R.
+        They are alpha / precision and 1 / precision, where the precision is the diagonal of K^-1 = R' R.
         """
         precision = np.square(self.posterior.R).sum(0)
         return self._alpha / precision, 1 / precision

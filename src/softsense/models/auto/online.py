@@ -31,8 +31,7 @@ class AutoState:
 
     @classmethod
     def after_training(cls, model: AutoModel) -> Self:
-        no_steps = np.zeros(0, np.int64), np.zeros(1)
-        return cls(tuple(MemberState(member.results, *no_steps) for member in model.members), Conflict())
+        return cls(tuple(MemberState(member.results) for member in model.members), Conflict())
 
 
 class OnlineAutoModel:
@@ -81,7 +80,9 @@ class OnlineAutoModel:
         else:
             self._conflict, step = self._conflict.after(residual, self._model.step_rule)
             reason = (
-                f"one of {len(step)} results that show a step change" if len(step) > 1 else "a further step"
+                f"one of {len(step)} results that show a step change"
+                if len(step) > 1
+                else "back at the level from before the step"
             )
             reason = reason if step else judgement.reason_to_reject
 
@@ -95,11 +96,13 @@ class OnlineAutoModel:
         now_accepted = [Screening(one.serial, True, reason) for one in step[:-1] if one.rejected]
         return [*now_accepted, Screening(residual.serial, accepted, reason)]
 
-    def forget(self, serial: int) -> None:
+    def forget(self, serial: int) -> bool:
+        was_in_use = serial in self._members[0].results.serial
         self._conflict = self._conflict.without(serial)
         for member in self._members:
             member.forget(serial)
         self._review()
+        return was_in_use
 
     def _assess(self, y: float, expected: list[Expectation]) -> tuple[Residual, Judgement]:
         """Judge a result by the blend of what the members expected."""

@@ -1,5 +1,6 @@
 """One member in use: a posterior that follows the lab's results, with intervals calibrated on its errors."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,17 +20,21 @@ _ERROR_WEIGHTS = np.array(tuning.ERROR_MEMORIES)[:, None] ** np.arange(tuning.ER
 
 
 @dataclass(frozen=True)
+class Step:
+    """A jump of the target that results have shown."""
+
+    at: int
+    variance: float
+    serials: tuple[int, ...]
+    """Of those results. If the lab takes them all back, the step goes too."""
+
+
+@dataclass(frozen=True)
 class MemberState:
-    """The results that a member holds, and the step changes that results have shown."""
+    """The results that a member holds, and the steps that it has followed, in order of time."""
 
     results: ResultPoints
-    stepped_at: Ticks
-    """In order of time."""
-    step_totals: Floats
-    """The summed variance of those steps: zero before the first, and then after each."""
-
-    def step_variance(self, t: Ticks) -> Floats:
-        return self.step_totals[self.stepped_at.searchsorted(t, "right")]
+    steps: tuple[Step, ...] = ()
 
 
 class Expectation(NamedTuple):
@@ -51,7 +56,8 @@ class OnlineMember:
     """A member's posterior. It takes, follows and forgets results as it is told, and judges none."""
 
     def __init__(self, member: Member, state: MemberState, inflation: float, repeatability: float) -> None:
-        self.warp, self._member, self._state = member.warp, member, state
+        self.warp, self._member = member.warp, member
+        self._set_steps(state.steps)
         self._inflation, self._repeatability = inflation, repeatability
         self._last_training_serial = int(member.results.serial.max())
         self._posterior = Posterior(member.kernel, state.results, tuning.MAX_RESULTS + 1)
@@ -62,13 +68,13 @@ class OnlineMember:
         return self._posterior.results
 
     def state(self) -> MemberState:
-        return replace(self._state, results=self.results)
+        return MemberState(self.results, self._steps)
 
     def predict(self, t: Ticks, F: Floats, uncertainty: InputUncertainty) -> Floats:
         """The estimate, the ends of its interval, and the estimate from training alone, shape (4, n)."""
         warp, points = self.warp, self._member.points(t, F, uncertainty)
-        if len(self._state.stepped_at):
-            points = points._replace(step_variance=points.step_variance + self._state.step_variance(t))
+        if self._steps:
+            points = points._replace(step_variance=points.step_variance + self._step_variance(t))
         V, prior_variance = self._posterior.project(points)
         unexplained = np.abs(prior_variance - np.vecdot(V, V))
         variance = (unexplained + self._member.kernel.noise_variance) * self.calibration
@@ -89,7 +95,7 @@ class OnlineMember:
             result,
             reported_at=np.maximum(result.reported_at, held.reported_at.max(initial=result.reported_at[0])),
             extra_noise=result.extra_noise + JITTER,
-            step_variance=result.step_variance + self._state.step_variance(result.sampled_at),
+            step_variance=result.step_variance + self._step_variance(result.sampled_at),
         )
         [v], [prior_variance] = posterior.project(result.points)
 
@@ -114,37 +120,30 @@ class OnlineMember:
         outlying = outlier_noise(np.array(expected.error), np.array(expected.variance * self.calibration))
         result = replace(expected.result, extra_noise=expected.result.extra_noise + outlying)
         self._posterior.add(result, expected.v[None], np.array([[expected.prior_variance]]))
-        self._revise(self.results, unchanged=len(self.results))
+        self._revise(self.results)
 
-    def follow(self, step: list[ResultPoints], errors: list[float]) -> None:
+    def follow(self, shown_by: list[ResultPoints], errors: list[float]) -> None:
         """Let the target jump just before the first of these results, and take them all at full weight."""
-        held, state = self.results, self._state
-        results = held[~np.isin(held.serial, [result.serial[0] for result in step])]
-        sampled_at = np.concatenate([result.sampled_at for result in step])
+        serials = tuple(int(result.serial[0]) for result in shown_by)
+        results = self.results[~np.isin(self.results.serial, serials)]
+        sampled_at = np.concatenate([result.sampled_at for result in shown_by])
         # If other samples were taken after all of these, the target may have jumped back before them.
-        jumps_at = [sampled_at.min(), *np.sort(results.sampled_at[results.sampled_at > sampled_at.max()])[:1]]
-        for result in step:
+        times = [sampled_at.min(), *np.sort(results.sampled_at[results.sampled_at > sampled_at.max()])[:1]]
+        variance = tuning.STEP_VARIANCE_FACTOR * float(np.mean(np.square(errors)))
+        for result in shown_by:
             results += result
-
-        jump, step_variance = tuning.STEP_VARIANCE_FACTOR * np.mean(np.square(errors)), results.step_variance
-        times, sizes = state.stepped_at, np.diff(state.step_totals)
-        for time in jumps_at:
-            step_variance = step_variance + np.where(results.sampled_at >= time, jump, 0.0)
-            place = times.searchsorted(time)
-            times, sizes = np.insert(times, place, time), np.insert(sizes, place, jump)
-        # The oldest steps are merged, since no new result can be sampled between them.
-        kept = slice(-tuning.MAX_RESULTS, None)
-        self._state = MemberState(state.results, times[kept], np.append(0.0, sizes.cumsum()[kept]))
-
-        reported_at = np.maximum.accumulate(results.reported_at)
-        results = replace(results, step_variance=step_variance, reported_at=reported_at)
-        first = results[: len(held)]
-        same = (first.serial == held.serial) & (first.step_variance == held.step_variance)
-        self._revise(results, unchanged=int(np.argmin(np.append(same, False))))
+        results = replace(results, reported_at=np.maximum.accumulate(results.reported_at))
+        new_steps = [Step(int(time), variance, serials) for time in times]
+        self._set_steps([*self._steps, *new_steps])
+        self._revise(_with_steps(results, new_steps, 1))
 
     def forget(self, serial: int) -> None:
-        if (found := self.results.serial == serial).any():
-            self._revise(self.results[~found], unchanged=int(found.argmax()))
+        others = [
+            replace(step, serials=tuple(one for one in step.serials if one != serial)) for step in self._steps
+        ]
+        gone = [step for step in self._steps if step.serials == (serial,)]
+        self._set_steps([left for left, step in zip(others, self._steps, strict=True) if step not in gone])
+        self._revise(_with_steps(self.results[self.results.serial != serial], gone, -1))
 
     def errors_in_use(self) -> tuple[Floats, Floats]:
         """The error and std of the estimates that stood at the results since training."""
@@ -156,10 +155,28 @@ class OnlineMember:
         own = variance - self.calibration * np.vecdot(extrapolation, extrapolation)
         return np.asarray(own.clip(0.0, tuning.LARGEST_SKEW_VARIANCE) * self.warp.scale / 2)
 
-    def _revise(self, results: ResultPoints, unchanged: int) -> None:
+    def _set_steps(self, steps: Iterable[Step]) -> None:
+        ordered = sorted(steps, key=lambda step: step.at)
+        if len(ordered) > tuning.MOST_STEPS:
+            first, second, *rest = ordered
+            ordered = [Step(second.at, first.variance + second.variance, serials=()), *rest]
+        self._steps = tuple(ordered)
+        self._step_times = np.array([step.at for step in ordered], np.int64)
+        self._step_totals = np.cumsum([0.0, *(step.variance for step in ordered)])
+
+    def _step_variance(self, t: Ticks) -> Floats:
+        """The summed variance of the steps up to each time."""
+        return self._step_totals[self._step_times.searchsorted(t, "right")]
+
+    def _revise(self, results: ResultPoints) -> None:
+        """Hold these results. The work is spared for as many of the first ones as are held already."""
         if len(results) > tuning.MAX_RESULTS:
-            results, unchanged = results[thin(results.sampled_at, tuning.KEPT_RESULTS)], 0
-        self._posterior.revise(results, unchanged)
+            results = results[thin(results.sampled_at, tuning.KEPT_RESULTS)]
+        held, both = self.results, slice(min(len(results), len(self.results)))
+        same = results.serial[both] == held.serial[both]
+        same &= results.step_variance[both] == held.step_variance[both]
+        same &= results.extra_noise[both] == held.extra_noise[both]
+        self._posterior.revise(results, unchanged=int(np.argmin(np.append(same, False))))
         self._recalibrate()
 
     def _recalibrate(self) -> None:
@@ -176,3 +193,13 @@ class OnlineMember:
         limit = tuning.REFIT_RATIO * self._inflation
         n_large = np.count_nonzero(errors[-tuning.REFIT_RECENT :] > limit)
         self.refit_advised = bool(usually > limit and n_large >= tuning.REFIT_LARGE_ERRORS)
+
+
+def _with_steps(results: ResultPoints, steps: list[Step], sign: int) -> ResultPoints:
+    """The results with the variance of some steps added or, if `sign` is -1, taken away."""
+    variance = results.step_variance
+    for step in steps:
+        variance = np.maximum(
+            variance + np.where(results.sampled_at >= step.at, sign * step.variance, 0.0), 0.0
+        )
+    return replace(results, step_variance=variance)

@@ -1,6 +1,6 @@
 """The Gaussian process conditioned on lab results, which can be added and removed as they come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -53,7 +53,8 @@ class ResultPoints(ArrayTable):
     @classmethod
     def none(cls) -> Self:
         ints, floats = np.zeros(0, np.int64), np.zeros(0)
-        return cls(ints, ints, ints, *[floats] * 8)
+        others = {field.name: floats for field in fields(cls)[3:]}
+        return cls(serial=ints, sampled_at=ints, reported_at=ints, **others)
 
 
 class Posterior:

@@ -26,7 +26,7 @@ class Parameters(NamedTuple):
     input_in_part: Floats
     age_in_part: Floats
     feature: Floats
-    log_delay: Floats
+    log_response_time: Floats
     """This and the next two shape each input's response, shape (d,). A bank of filters does not use them."""
     logit_lag_share: Floats
     log_onset: Floats
@@ -54,7 +54,7 @@ class Prior:
             input_in_part=np.zeros((parts, d, 1)),
             age_in_part=np.zeros((parts, 1, f)),
             feature=np.zeros((1, d, f)),
-            log_delay=np.log(data.ages[:, -1]) / 2 - tuning.DELAY_OFFSET,
+            log_response_time=np.log(data.ages[:, -1]) / 2 - tuning.RESPONSE_TIME_OFFSET,
             logit_lag_share=np.zeros(d),
             log_onset=np.full(d, tuning.USUAL_LOG_ONSET),
             log_variances=np.log(tuning.USUAL_VARIANCES),
@@ -68,7 +68,7 @@ class Prior:
             "input_in_part": tuning.INPUT_IN_PART_STD,
             "age_in_part": tuning.AGE_IN_PART_STD,
             "feature": tuning.FEATURE_STD,
-            "log_delay": tuning.DELAY_STD,
+            "log_response_time": tuning.RESPONSE_TIME_STD,
             "logit_lag_share": tuning.LAG_SHARE_STD,
             "log_onset": tuning.ONSET_STD,
             "log_variances": tuning.VARIANCES_STD,
@@ -86,11 +86,13 @@ class Prior:
         start = self.means
         if guess:
             relevance = guess.relevance + tuning.RELEVANCE_FLOOR
-            by_shape = tuning.GAIN_LOG_WEIGHT - tuning.SHAPE_LOG_DECAY * np.sqrt(order)
-            by_relevance = tuning.RELEVANCE_POWER * np.log(relevance / relevance.mean())[:, None]
-            self._usual_log_weights += by_shape + by_relevance
+            for_shape = tuning.GAIN_LOG_WEIGHT - tuning.SHAPE_LOG_DECAY * np.sqrt(order)
+            for_relevance = tuning.RELEVANCE_POWER * np.log(relevance / relevance.mean())[:, None]
+            self._usual_log_weights += for_shape + for_relevance
             self._smoothing = np.eye(f)
-            start = start._replace(log_delay=guess.log_delay, logit_lag_share=guess.logit_lag_share)
+            start = start._replace(
+                log_response_time=guess.log_response_time, logit_lag_share=guess.logit_lag_share
+            )
         else:
             self._usual_log_weights -= np.log(f) / 2
             correlation = tuning.NEIGHBOUR_CORRELATION ** np.abs(order[:, None] - order)
@@ -107,8 +109,8 @@ class Prior:
 
     def weights(self, p: Parameters) -> Floats:
         """The weight of each feature in each part, shape (parts, d, f)."""
-        by_input = self._usual_log_weights + p.part + p.input + p.input_in_part
-        return np.asarray(np.exp(by_input + (p.age_in_part + p.feature) @ self._smoothing.T))
+        for_input = self._usual_log_weights + p.part + p.input + p.input_in_part
+        return np.asarray(np.exp(for_input + (p.age_in_part + p.feature) @ self._smoothing.T))
 
     def weight_gradient(self, by_log_weights: Floats) -> Parameters:
         """A gradient by the hyperparameters, from one by the log weights. It is zero for all other groups.
@@ -123,7 +125,7 @@ class Prior:
             feature=by_log_weights.sum(0) @ self._smoothing,
         )
 
-    def score_gradient(self, by_parameters: Parameters) -> Floats:
+    def gradient_by_x(self, by_parameters: Parameters) -> Floats:
         """A gradient by x, from one by the hyperparameters. Each is its mean plus its std times x."""
         return np.asarray(self._stds * _flat(by_parameters))
 

@@ -69,9 +69,9 @@ def propose_regimes(data: SearchData, submodel: Submodel) -> RegimeProposal | No
     best = max(clusterings, key=lambda one: log_likelihood(_gate(Z, one, distinct, tuning.RADIUS_SHARES[0])))
     gate = max((_gate(Z, best, distinct, share) for share in tuning.RADIUS_SHARES), key=log_likelihood)
     W = gate.weights(Z)
-    log_delay = (filters[:, :, 0] * np.log(data.ages.clip(0) + 0.5)).sum(1)
+    log_response_time = (filters[:, :, 0] * np.log(data.ages.clip(0) + 0.5)).sum(1)
     membership = RegimeMembership(W, RegimeSupport.of(W, Z, gate.features_used))
-    return RegimeProposal(gate, membership, ResponseGuess(relevance, log_delay, np.zeros(d)))
+    return RegimeProposal(gate, membership, ResponseGuess(relevance, log_response_time, np.zeros(d)))
 
 
 def _covariance_without_curvature(data: SearchData, submodel: Submodel, F: Floats, some: Ints) -> Floats:

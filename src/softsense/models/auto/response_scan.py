@@ -23,14 +23,14 @@ class ResponseGuess(NamedTuple):
 
     relevance: Floats
     """Between 0 and 1."""
-    log_delay: Floats
+    log_response_time: Floats
     logit_lag_share: Floats
 
 
 class _Grid(NamedTuple):
     """The g responses that an input can have. Each field has shape (g,)."""
 
-    log_delays: Floats
+    log_response_times: Floats
     lag_shares: Floats
 
     @property
@@ -45,7 +45,9 @@ def scan_responses(H: Floats, u: Floats, time_apart: Floats, ages: Floats) -> Re
     points = [(delay, share) for share, step in tuning.SCAN_GRID for delay in np.arange(-1, longest, step)]
     grid, onset = _Grid(*np.transpose(points)), np.full(1, tuning.USUAL_LOG_ONSET)
     filters = [
-        response_filters(np.tile(age, (len(points), 1)), grid.log_delays, logit(grid.lag_shares), onset, 1)
+        response_filters(
+            np.tile(age, (len(points), 1)), grid.log_response_times, logit(grid.lag_shares), onset, 1
+        )
         for age in ages
     ]
     X = np.array([one[:, :, 0] for one in filters]) @ H[some].transpose(2, 1, 0)
@@ -54,10 +56,12 @@ def scan_responses(H: Floats, u: Floats, time_apart: Floats, ages: Floats) -> Re
     # A little of the prior gives an idle input a response too.
     belief = chances + 1e-3 * grid.prior
     belief /= belief.sum(1, keepdims=True)
-    log_delay = belief @ grid.log_delays
+    log_response_time = belief @ grid.log_response_times
     # Where the delay is uncertain, the search starts from a response broad enough to cover its range.
-    lag_share = np.sqrt(belief @ grid.lag_shares**2 + belief @ grid.log_delays**2 - log_delay**2)
-    return ResponseGuess(chances.sum(1), log_delay, logit(lag_share.clip(max=grid.lag_shares.max())))
+    lag_share = np.sqrt(
+        belief @ grid.lag_shares**2 + belief @ grid.log_response_times**2 - log_response_time**2
+    )
+    return ResponseGuess(chances.sum(1), log_response_time, logit(lag_share.clip(max=grid.lag_shares.max())))
 
 
 def _sample(X: Floats, u: Floats, time_apart: Floats, prior: Floats) -> Floats:

@@ -2,9 +2,9 @@
 
 The search minimises the negative log posterior of the standard scores x:
 
-    loss = x . x / 2 - L - J
+    loss = x . x / 2 - L - D
 
-L is the log likelihood of u (see `likelihood`). J = -sum(log dy/du) makes it a density of y, so that warps
+L is the log likelihood of u (see `likelihood`). D = -sum(log dy/du) makes it a density of y, so that warps
 can be compared. The loss is computed from left to right, and its gradient from right to left:
 
     x -> parameters -+-> filters -> F -+-> columns [phi, z] -+-> L
@@ -12,7 +12,7 @@ can be compared. The loss is computed from left to right, and its gradient from 
                      +-> the kernel's scalars ---------------+
                      +-> warp -> u --------------------------+
 
-A variable `by_name` holds the derivative of L + J by `name`.
+A variable `by_name` holds the derivative of L + D by `name`.
 """
 
 from typing import NamedTuple
@@ -111,7 +111,7 @@ class HyperparameterSearch:
         if self._warp is None:
             by_parameters = by_parameters._replace(log_room=self._warp_gradient(p, found))
         loss = x @ x / 2 - found.likelihood.value - self._log_jacobian(found.submodel.warp)
-        return float(loss), x - self.prior.score_gradient(by_parameters)
+        return float(loss), x - self.prior.gradient_by_x(by_parameters)
 
     def _evaluate(self, p: Parameters) -> _Evaluation:
         data, submodel = self._data, self._submodel(p, score=0.0)
@@ -146,20 +146,20 @@ class HyperparameterSearch:
         return by_log_weights, by_F
 
     def _response_gradients(self, p: Parameters, submodel: Submodel, by_F: Floats) -> dict[str, Floats]:
-        """The derivatives by each input's delay, lag share and onset.
+        """The derivatives by each input's response time, lag share and onset.
 
         F = H filters, so by_filters = H' by_F. An input's filters depend on its own parameters alone, so one
         finite difference serves all the inputs at once.
         """
         by_filters = self._data.H.transpose(2, 1, 0) @ by_F.transpose(1, 0, 2)
         gradients = {}
-        for name in ("log_delay", "logit_lag_share", "log_onset"):
+        for name in ("log_response_time", "logit_lag_share", "log_onset"):
             stepped = self._responses(p._replace(**{name: getattr(p, name) + _STEP}))
             gradients[name] = (by_filters * (stepped - submodel.filters)).sum((1, 2)) / _STEP
         return gradients
 
     def _warp_gradient(self, p: Parameters, found: _Evaluation) -> Floats:
-        """The derivative by the warp's log room, which changes u, the known noise on that scale, and J."""
+        """The derivative by the warp's log room, which changes u, the known noise on that scale, and D."""
         y, warp, likelihood = self._data.y, found.submodel.warp, found.likelihood
         stepped = Warp.bent(y, np.exp(p.log_room[0] + _STEP))
         change = likelihood.by_u @ (stepped.forward(y) - warp.forward(y))
@@ -171,7 +171,9 @@ class HyperparameterSearch:
 
     def _responses(self, p: Parameters) -> Floats:
         ages = self._data.ages
-        return response_filters(ages, p.log_delay, p.logit_lag_share, p.log_onset, tuning.RESPONSE_SHAPES)
+        return response_filters(
+            ages, p.log_response_time, p.logit_lag_share, p.log_onset, tuning.RESPONSE_SHAPES
+        )
 
     def _extra_noise(self, warp: Warp) -> Floats:
         return self._data.known_noise(warp) + self._outlier_noise + JITTER

@@ -116,7 +116,6 @@ def plan_members(
     plain = smooth.warp if log_target else Warp.linear(data.y)
     guess = scan_responses(data.H, plain.forward(data.y), data.time_apart, data.ages)
     searches = [HyperparameterSearch(data, plain, basis) for basis in (FINE, SHARP, guess)]
-    # A scale that was not learned is the same for both, so the smooth bank need not be fitted again.
     if smooth.warp != plain:
         searches.append(HyperparameterSearch(data, plain, SMOOTH))
     if regimes := propose_regimes(data, smooth):
@@ -127,12 +126,18 @@ def plan_members(
         searches,
         threaded=len(data.y) > tuning.THREADED_RESULTS,
     )
-    with_regimes = submodels.pop() if regimes else None
+    first = MemberPlan([smooth])
+    if regimes and _beats(with_regimes := submodels.pop(), [smooth, *submodels]):
+        # It must owe its lead to the regimes, and not to having responses on the learned scale.
+        without_regimes = HyperparameterSearch(data, smooth.warp, guess).run(silent)
+        if _beats(with_regimes, [without_regimes]):
+            first = MemberPlan([smooth, with_regimes], regimes)
     fine, *others = submodels
-    first, best_without = MemberPlan([smooth]), max(submodel.score for submodel in (smooth, *submodels))
-    if with_regimes and with_regimes.score >= best_without + tuning.REGIME_MARGIN:
-        first = MemberPlan([smooth, with_regimes], regimes)
     return [first, MemberPlan([fine]), MemberPlan(others)]
+
+
+def _beats(submodel: Submodel, others: list[Submodel]) -> bool:
+    return submodel.score >= max(other.score for other in others) + tuning.REGIME_MARGIN
 
 
 def _fixed_warp(y: Floats, log_target: bool | None) -> Warp | None:

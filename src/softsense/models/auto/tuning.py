@@ -56,8 +56,8 @@ GAIN_LOG_WEIGHT, SHAPE_LOG_DECAY = 0.7, 1.5
 """A learned response's gain weighs more than usual, and its corrections fall off with their order."""
 RELEVANCE_POWER, RELEVANCE_FLOOR = 0.7, 0.03
 """An input's prior weight follows the scan's relevance, but gently, and never falls to nothing."""
-DELAY_OFFSET, DELAY_STD = 0.5, 1.2
-"""The log delay is centred a little short of midway between one row and the longest age, and spans both."""
+RESPONSE_TIME_OFFSET, RESPONSE_TIME_STD = 0.5, 1.2
+"""The log response time is centred a little short of midway between one row and the longest age."""
 LAG_SHARE_STD, ONSET_STD = 1.5, 1.2
 """Wide enough for nearly pure dead time and for nearly pure lag."""
 USUAL_VARIANCES, VARIANCES_STD = (1.0, 0.02, 0.03, 0.05), 2.5
@@ -192,23 +192,25 @@ SLIPPED = 3.5
 """A result farther off is rejected, if moving its decimal point would make it fit."""
 GROSS = 6.0
 """A result farther off is rejected. Real errors have heavy tails, so a lower limit rejects sound ones."""
-DISAGREES = 3.0
-"""A result farther off is in conflict with the estimate. With normal errors, one in 370 is."""
+DISAGREES, AGREES = 3.0, 1.5
+"""A result farther off than the first opens a conflict. One within the second closes it."""
 IMPLAUSIBLE_RANGES = 2.0
 """A rejected result this many ranges beyond all others is more likely a code or a mistake than a change."""
 NEAR_ZERO_RANGES = 0.02
 """A zero is a real value if earlier results have come within this share of their range of it."""
 STDS_IN_RANGE = 5
 """The range of a few hundred results is about five of their standard deviations."""
-SAME_SAMPLE_INTERVALS, SAME_SAMPLE_MINUTES = 8, 15
-"""Results sampled within an eighth of the lab interval, and within 15 minutes, are repeats of one sample."""
-ONE_SIDED, LONGEST_RUN = 0.6, 8
+SAME_OCCASION_INTERVALS, SAME_OCCASION_MINUTES = 8, 15
+"""Results sampled within an eighth of the lab interval, and within 15 minutes, count as one."""
+ONE_SIDED, LONGEST_RUN = 0.8, 8
 """Up to eight results in a row that are farther off, on one side, are examined for a step change."""
 STEP_SAMPLES, TWO_SAMPLE_STEP = 3, 4.0
 """Two samples can be a brief upset. They are followed if both are this far off, and a third must agree."""
 STEP_ALIKE = (0.4, 2.5)
 """The errors after a step are within these ratios of their median."""
-STEP_STANDARD_ERRORS = 3.2
-"""Their typical error must be this many standard errors of a mean. A false step costs little."""
+STEP_STANDARD_ERRORS = 3.8
+"""Their typical error must be this many standard errors of a mean. Less follows noise, and more lags a drift."""
 STEP_VARIANCE_FACTOR = 4
 """A step's prior is twice as wide as the errors that showed it, so that it is followed nearly in full."""
+MOST_STEPS = 100
+"""Past this many, the oldest steps are merged. It bounds the memory."""

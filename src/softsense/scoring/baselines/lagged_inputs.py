@@ -38,7 +38,7 @@ class LaggedInput(NamedTuple):
     far: int
 
 
-class InputHistory:
+class LaggedInputs:
     """The inputs at every row, from which the mean over any period takes one subtraction.
 
     They are scaled and clipped by their range in training. A missing reading becomes the last good one.

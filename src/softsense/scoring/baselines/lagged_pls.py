@@ -7,7 +7,7 @@ import numpy as np
 from softsense.arrays import Floats, Ints
 from softsense.clock import Ticks
 from softsense.lab import LabHistory
-from softsense.scoring.baselines.lagged_inputs import InputHistory, LaggedInput, forward_selection
+from softsense.scoring.baselines.lagged_inputs import LaggedInput, LaggedInputs, forward_selection
 from softsense.scoring.baselines.pls import component_basis, fit_pls, local_pls
 
 _MOST_COMPONENTS = 16
@@ -24,7 +24,7 @@ _LEAST_STD = 1e-6
 """The inputs are scaled by their range, so one that varies less than this is constant."""
 
 
-class InputChoice(NamedTuple):
+class LagChoice(NamedTuple):
     """The lagged inputs that a PLS model is offered, and which of them it keeps."""
 
     offered: list[LaggedInput]
@@ -35,9 +35,7 @@ class InputChoice(NamedTuple):
 class LaggedPLS:
     """PLS on lagged inputs, fitted to the entries `training` of the lab's history."""
 
-    def __init__(
-        self, inputs: InputHistory, history: LabHistory, choice: InputChoice, training: Ints
-    ) -> None:
+    def __init__(self, inputs: LaggedInputs, history: LabHistory, choice: LagChoice, training: Ints) -> None:
         self._inputs, self._history = inputs, history
         X, y = inputs.values(choice.offered, history.sampled_at[training]), history.value[training]
         kept = _kept_columns(choice, X, y)
@@ -89,7 +87,7 @@ def evenly_spread(entries: Ints, most: int) -> Ints:
     return np.asarray(entries[np.linspace(0, len(entries) - 1, min(most, len(entries))).astype(int)])
 
 
-def _kept_columns(choice: InputChoice, X: Floats, y: Floats) -> list[int]:
+def _kept_columns(choice: LagChoice, X: Floats, y: Floats) -> list[int]:
     if choice.keep == "all":
         return list(range(len(choice.offered)))
     kept = set(forward_selection(X, y))

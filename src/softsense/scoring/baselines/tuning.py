@@ -8,8 +8,8 @@ from softsense.arrays import Floats, Ints
 from softsense.clock import Ticks
 from softsense.lab import LabHistory
 from softsense.scoring.baselines.bias import BIAS_GAINS, BiasUpdate, bias_updates, without_outliers
-from softsense.scoring.baselines.lagged_inputs import InputHistory
-from softsense.scoring.baselines.lagged_pls import InputChoice, LaggedPLS, evenly_spread
+from softsense.scoring.baselines.lagged_inputs import LaggedInputs
+from softsense.scoring.baselines.lagged_pls import LagChoice, LaggedPLS, evenly_spread
 
 LEAST_TO_TUNE = 10
 """With fewer training results, the first fold would have too few before it to fit a model."""
@@ -43,13 +43,13 @@ class _Validated(NamedTuple):
     """The best settings for one choice of inputs, and their sum of squared errors over the folds."""
 
     squared_error: float
-    choice: InputChoice
+    choice: LagChoice
     components: int
     bias_gain: float
     locality: float | None
 
 
-def pls_baselines(inputs: InputHistory, history: LabHistory, until: int, t: Ticks) -> dict[str, TunedPLS]:
+def pls_baselines(inputs: LaggedInputs, history: LabHistory, until: int, t: Ticks) -> dict[str, TunedPLS]:
     """Both PLS baselines' estimates at the times `t`, each from what was known by then."""
     history = without_outliers(history, until)
     training = history.standing(until)
@@ -74,7 +74,7 @@ class _Validation:
     """Replays the second half of the training period in folds, each with a model of the results before it."""
 
     def __init__(
-        self, inputs: InputHistory, history: LabHistory, training: Ints, choices: list[InputChoice]
+        self, inputs: LaggedInputs, history: LabHistory, training: Ints, choices: list[LagChoice]
     ) -> None:
         folds = [_runs_within(fold) for fold in np.array_split(training[len(training) // 2 :], _FOLDS)]
         earlier = [evenly_spread(training[training < fold[0]], _MOST_RESULTS_IN_TUNING) for fold in folds]
@@ -108,13 +108,13 @@ class _Validation:
         )
 
 
-def _input_choices(inputs: InputHistory) -> list[InputChoice]:
+def _input_choices(inputs: LaggedInputs) -> list[LagChoice]:
     sets = inputs.candidate_sets()
     every_lagged_input = sorted({lagged for each in sets for lagged in each})
     return [
-        *(InputChoice(each, keep="all") for each in sets),
-        InputChoice(every_lagged_input, keep="selected"),
-        InputChoice(every_lagged_input, keep="selected and present"),
+        *(LagChoice(each, keep="all") for each in sets),
+        LagChoice(every_lagged_input, keep="selected"),
+        LagChoice(every_lagged_input, keep="selected and present"),
     ]
 
 
@@ -123,7 +123,7 @@ def _runs_within(fold: Ints) -> Ints:
 
 
 def _fit_and_estimate(
-    inputs: InputHistory, history: LabHistory, training: Ints, best: _Validated, t: Ticks
+    inputs: LaggedInputs, history: LabHistory, training: Ints, best: _Validated, t: Ticks
 ) -> TunedPLS:
     most = _MOST_RESULTS if best.choice.keep == "all" else _MOST_RESULTS_WITH_SELECTION
     model = LaggedPLS(inputs, history, best.choice, evenly_spread(training, most))

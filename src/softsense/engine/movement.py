@@ -21,6 +21,7 @@ _OTHER_STEP = 0.6
 """If another tag makes this share of a step at the same row, it is the plant that moved."""
 STUCK_SLOTS = 30
 """A tag's range is taken over this many readings, one from each slot of time."""
+_SLOTS_APART = 7
 _LONGEST_SLOT, _SLOTS_PER_SAMPLE = 300 * SECOND, 48
 """With fast rows, a slot is five minutes, or less where samples are frequent."""
 _STUCK_SHARE, _CALMEST_QUANTILE, _LEAST_WINDOWS = 0.7, 0.002, 10
@@ -85,8 +86,12 @@ class StuckCheck:
         opens_slot = slots != np.concatenate([[last_slot], slots[:-1]])
         readings = np.concatenate([self.readings, X[opens_slot]])
         self.readings, self.last_slot_at = readings[-STUCK_SLOTS:], int(t[-1])
-        # A window's range is at least the distance between its ends, which rules out most windows cheaply.
-        stuck = np.abs(readings[STUCK_SLOTS - 1 :] - readings[: 1 - STUCK_SLOTS]) < limit
+        # A few readings of each window are enough to rule out nearly all of them.
+        n_windows = len(readings) - STUCK_SLOTS + 1
+        some = np.array(
+            [readings[first : first + n_windows] for first in range(0, STUCK_SLOTS, _SLOTS_APART)]
+        )
+        stuck = some.max(0) - some.min(0) < limit
         if np.count_nonzero(stuck):
             first, channel = stuck.nonzero()
             windows = readings[first[:, None] + np.arange(STUCK_SLOTS), channel[:, None]]

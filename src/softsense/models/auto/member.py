@@ -101,10 +101,11 @@ class Member:
     def training_errors(self, count: int) -> tuple[Floats, Floats]:
         """The error and std of the last training results, each estimated from those known at its time."""
         last = self.results[-min(count, len(self.results) // 2) :]
-        V, prior_variance = self.posterior.project(last.points)
+        posterior = Posterior(self.kernel, self.results)  # A running sensor should not keep a second one.
+        V, prior_variance = posterior.project(last.points)
         known = np.maximum(self.results.reported_at, self.results.sampled_at + 1) <= last.sampled_at[:, None]
         V *= np.logical_and.accumulate(known, axis=1)
-        estimates = self.warp.back(V @ self.posterior.w)
+        estimates = self.warp.back(V @ posterior.w)
         variance = np.abs(prior_variance - np.vecdot(V, V)) + self.kernel.noise_variance
         return self.warp.back(last.u) - estimates, np.sqrt(variance) * self.warp.slope(estimates)
 

@@ -209,7 +209,7 @@ STEP_SAMPLES, TWO_SAMPLE_STEP = 3, 4.0
 STEP_ALIKE = (0.4, 2.5)
 """The errors after a step are within these ratios of their median."""
 STEP_STANDARD_ERRORS = 3.8
-"""Their typical error must be this many standard errors of a mean. Less follows noise, and more lags a drift."""
+"""Their median must be this many standard errors of a mean. Less follows noise, and more lags a drift."""
 STEP_VARIANCE_FACTOR = 4
 """A step's prior is twice as wide as the errors that showed it, so that it is followed nearly in full."""
 MOST_STEPS = 100

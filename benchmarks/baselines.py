@@ -16,7 +16,7 @@ from softsense.wording import BASELINES
 
 
 def errors(case: Case, folder: Path) -> dict[str, float]:
-    """Each baseline's RMSE over every row after training."""
+    """Each baseline's RMSE over every row after training that has a target."""
     inputs, target = case.load(folder)
     clock, y, first = Clock.of(inputs.index, case.period), target.to_numpy(), int(case.train * len(target))
     times = clock.ticks(inputs.index)
@@ -26,11 +26,12 @@ def errors(case: Case, folder: Path) -> dict[str, float]:
         "value": y,
         "sample_id": None,
     }
-    history = LabHistory.of(pd.DataFrame(reports).iloc[:: case.every])
-    until, test_times = times[first], times[first:]
+    history = LabHistory.of(pd.DataFrame(reports).iloc[:: case.every].dropna(subset="value"))
+    scored = first + np.flatnonzero(np.isfinite(y[first:]))
+    until, test_times = times[first], times[scored]
     tuned = pls_baselines(LaggedInputs(times, inputs.to_numpy(), until), history, until, test_times)
     estimates = {"hold": history.held(test_times)} | {key: pls.estimates for key, pls in tuned.items()}
-    return {key: rms(values - y[first:]) for key, values in estimates.items()}
+    return {key: rms(values - y[scored]) for key, values in estimates.items()}
 
 
 def main(argv: list[str] | None = None) -> None:

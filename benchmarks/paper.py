@@ -82,6 +82,7 @@ def public(folder: Path) -> None:
     for name, case in CASES.items():
         if name != "debutanizer-analyser":  # the same file and target as debutanizer-lab
             inputs, target = case.load(folder)
+            inputs, target = inputs[target.notna()], target.dropna()
             rows = slice(None, None, max(1, len(target) // (TRAIN + TEST)))
             runs[name.removesuffix("-lab")] = compare(
                 inputs[rows][: TRAIN + TEST], target[rows][: TRAIN + TEST]

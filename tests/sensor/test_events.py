@@ -50,6 +50,15 @@ def test_an_estimate_that_is_far_off_is_not_good(event, reason):
     assert shown["reason"][shown["status"] == "uncertain"].str.contains(reason).any()
 
 
+def test_a_sample_taken_during_a_move_does_not_settle_the_new_conditions():
+    plant = simulate("set point")
+    sampled = plant.start + HOUR
+    result = {"quality": plant.truth[sampled], "reported_at": sampled + HOUR, "sample_id": "extra"}
+    lab = pd.concat([plant.lab[: plant.start], pd.DataFrame([result], index=[sampled])])
+    table = trained().predict(plant.process, lab)[sampled + HOUR : sampled + 8 * HOUR]
+    assert set(table["status"]) == {"uncertain"}
+
+
 @pytest.mark.parametrize("event", ["catalyst", "new range", "set point", "throughput"])
 def test_the_sensor_recovers_from_a_lasting_change(event):
     last_day = replay(event)[1].iloc[-144:]

@@ -71,12 +71,18 @@ class ProcessState:
         return rows, self._model_inputs(fitted, rows.t, past, extrapolation)
 
     def at_times(self, fitted: FittedSensor, t: Ticks) -> ModelInputs | None:
-        """The model's inputs at earlier times, or None if the process is not known at all of them."""
+        """The model's inputs at sampling times, or None if the process is not known at all of them."""
         history = self.history
         if not history.covers(t, fitted.timing.gap).all():
             return None
         past = history.windows(t, fitted.model.edges)
-        return self._model_inputs(fitted, t, past, history.extrapolation[history.row_at(t)])
+        extrapolation = history.extrapolation[history.row_at(t)]
+        inputs = self._model_inputs(fitted, t, past, extrapolation)
+        # The quality takes time to respond, so a sample says little of conditions that have only just begun.
+        earlier = history.extrapolation[history.row_at(t - fitted.effects.refill_time).clip(0)]
+        newly_outside = np.maximum(np.abs(extrapolation) - np.abs(earlier), 0.0)[:, :-1]
+        inputs.uncertainty.variance += np.vecdot(newly_outside, newly_outside)
+        return inputs
 
     def _model_inputs(
         self, fitted: FittedSensor, t: Ticks, past: WindowAverages, extrapolation: Floats

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from softsense import gp, modelfile
+from softsense import SoftSensor, gp
+from softsense.simulate import linear_plant
 
 
 def literal_expert(X, y, h, x):
@@ -150,19 +151,21 @@ def test_the_joint_covariance_agrees_with_the_variance(plant):
     assert C[0, 1] == pytest.approx(C[0, 0])
 
 
-def test_a_saved_mixture_gives_the_same_estimates_in_a_new_process_without_scikit_learn(plant, tmp_path):
-    X, y = plant(90)
-    mixture = gp.fit_paper(X, y, 3)
-    modelfile.save(mixture, tmp_path / "mixture")
+def test_a_saved_sensor_gives_the_same_estimates_in_a_new_process_without_scikit_learn(tmp_path):
+    plant = linear_plant(seed=1, days=15, period="30min")
+    sensor = SoftSensor(plant.target, method="paper").fit(plant.process, plant.lab)
+    sensor.save(tmp_path / "model")
+    plant.process.to_pickle(tmp_path / "rows")
     script = (
-        "import sys, pathlib, numpy; from softsense import gp, modelfile\n"
-        "mixture = modelfile.load(gp.Mixture, pathlib.Path('mixture'))\n"
-        "numpy.save('answer.npy', mixture.predict(numpy.load('rows.npy')))\n"
+        "import sys, numpy, pandas; from softsense import SoftSensor\n"
+        "table = SoftSensor.load('model').predict(pandas.read_pickle('rows'))\n"
+        "numpy.save('answer.npy', table['estimate'].to_numpy())\n"
         "assert 'sklearn' not in sys.modules"
     )
-    np.save(tmp_path / "rows.npy", X + 0.1)
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    np.testing.assert_allclose(np.load(tmp_path / "answer.npy"), mixture.predict(X + 0.1), rtol=1e-10)
+    expected = sensor.predict(plant.process)["estimate"]
+    assert expected.notna().any()
+    np.testing.assert_allclose(np.load(tmp_path / "answer.npy"), expected, rtol=1e-10)
 
 
 def test_arrays_that_do_not_fit_together_are_refused(plant):

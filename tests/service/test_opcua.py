@@ -304,11 +304,11 @@ async def test_short_channel_lifetimes_are_renewed_without_a_break(rig, caplog):
 
 
 @in_a_loop
-async def test_by_default_nothing_is_written_and_with_no_history_it_starts_uncertain(rig):
+async def test_by_default_nothing_is_written_and_with_no_history_the_filters_refill(rig):
     rig.plant_server.history_rows = 0
     async with rig.plant(), rig.service({}):
         now = await rig.cycles(2)
-    assert (now["status"], now["heartbeat"], rig.writes) == ("uncertain", 2, [])
+    assert (now["reason"], now["heartbeat"], rig.writes) == ("filters refilling after a start or stop", 2, [])
 
 
 @in_a_loop

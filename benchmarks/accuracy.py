@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.cases import CASES, Case
 from softsense import SoftSensor
+from softsense.scoring.measures import rms
 
 
 class Score(NamedTuple):
@@ -22,10 +23,6 @@ class Score(NamedTuple):
     uncertain_error: float
     """Their RMSE over that of the good rows."""
     fit_seconds: float
-
-
-def rms(errors: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
 def score(case: Case, folder: Path) -> Score:

@@ -80,6 +80,7 @@ class ProcessState:
         inputs = self._model_inputs(fitted, t, past, extrapolation)
         # The quality takes time to respond, so a sample says little of conditions that have only just begun.
         earlier = history.extrapolation[history.row_at(t - fitted.effects.refill_time).clip(0)]
+        # The last column is the start-up, which only dies away, and is left out.
         newly_outside = np.maximum(np.abs(extrapolation) - np.abs(earlier), 0.0)[:, :-1]
         inputs.uncertainty.variance += np.vecdot(newly_outside, newly_outside)
         return inputs

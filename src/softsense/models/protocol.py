@@ -38,7 +38,7 @@ class InputUncertainty(ArrayTable):
     """
 
     variance: Floats
-    """Of errors that come and go, as from a substitute or a start-up. A result says nothing of the next."""
+    """Of errors that come and go, as from a substitute or empty filters. No result reveals the next one."""
     step_variance: Floats
     """Of a lasting offset, summed over the unusual steps that tags have made so far. A result reveals it."""
     extrapolation: Floats

@@ -27,9 +27,9 @@ class SensorDescription:
         """The description as plain values, ready for JSON."""
         return self.summary | {
             "units": self.sensor.units,
-            "gains": _plain_rows(self.gains.reset_index()),
+            "gains": _json_records(self.gains.reset_index()),
             "regime_gains": self.regime_gains.T.to_dict("list"),
-            "results_left_out": _plain_rows(self.left_out),
+            "results_left_out": _json_records(self.left_out),
             "notes": self.sensor.notes,
             "settings": self.sensor.fitted.settings.model_dump(mode="json", exclude_defaults=True),
         }
@@ -49,6 +49,6 @@ def show(model: Path) -> SensorDescription:
     return describe(SoftSensor.load(model))
 
 
-def _plain_rows(table: pd.DataFrame) -> Any:
+def _json_records(table: pd.DataFrame) -> Any:
     """A dict for each row, with times as text and None for NaN."""
     return json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))

@@ -58,7 +58,7 @@ def _with_results(job: Job, process: list[Export], lab: list[Export]) -> Finding
 
     records = SoftSensor(config=job).records(process, lab or None)
     spec = records.choice.spec
-    found = _listed(Shutdowns.of(spec, records.readings(spec)), records.clock)
+    found = _shutdown_findings(Shutdowns.of(spec, records.readings(spec)), records.clock)
     return replace(found, lab_tags=records.lab_tags)
 
 
@@ -69,10 +69,10 @@ def _without_results(job: Job, process: list[Export]) -> Findings:
 
     history = read_export(process, job.read, role="process")
     clock = Clock.of(history.table.index, job.period)
-    return _listed(shutdowns_without_results(history, clock, job.down_when), clock)
+    return _shutdown_findings(shutdowns_without_results(history, clock, job.down_when), clock)
 
 
-def _listed(shutdowns: Shutdowns, clock: Clock) -> Findings:
+def _shutdown_findings(shutdowns: Shutdowns, clock: Clock) -> Findings:
     def plain(tick: int) -> int | str:
         time = clock.time(tick)
         return time if isinstance(time, int) else str(time)
